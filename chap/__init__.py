@@ -1,0 +1,33 @@
+"""Very good solutions to mixed-integer programs, very fast.
+
+The names in `__all__` are the whole public API. Every submodule is internal.
+"""
+
+import logging
+
+from chap.errors import InputError
+from chap.feasibility import Verdict, check
+from chap.formats import read_model
+from chap.formats.solution import read_solution, write_solution
+from chap.model import Model
+from chap.result import Improvement, Incumbent, Result, WorkerStats
+from chap.solver import solve, warmup
+
+__version__ = "0.1.0"
+__all__ = [
+    "Improvement",
+    "Incumbent",
+    "InputError",
+    "Model",
+    "Result",
+    "Verdict",
+    "WorkerStats",
+    "check",
+    "read_model",
+    "read_solution",
+    "solve",
+    "warmup",
+    "write_solution",
+]
+
+logging.getLogger("chap").addHandler(logging.NullHandler())

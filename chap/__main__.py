@@ -1,0 +1,3 @@
+from chap.cli import main
+
+main()

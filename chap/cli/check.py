@@ -1,0 +1,30 @@
+"""`chap check`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import chap
+from chap.cli.terminal import NO_SOLUTION, JsonOption, ModelArgument, show_log
+
+
+def check(
+    model_file: ModelArgument,
+    solution: Annotated[Path, typer.Argument(help="A file of NAME VALUE lines.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Check a solution against a model. The exit status is 3 if it is not valid."""
+    show_log()
+    model = chap.read_model(model_file)
+    verdict = chap.check(model, *chap.read_solution(solution, model))
+    if as_json:
+        print(json.dumps(asdict(verdict)))
+    elif verdict.valid:
+        print(f"valid, objective {verdict.objective:.15g}")
+    else:
+        print("not valid:", *verdict.problems, sep="\n  ")
+    if not verdict.valid:
+        raise typer.Exit(NO_SOLUTION)

@@ -1,0 +1,105 @@
+"""`chap solve`."""
+
+import json
+import math
+import signal
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import chap
+from chap.cli.solution_files import SolutionFiles
+from chap.cli.terminal import (
+    NO_SOLUTION,
+    Device,
+    DeviceOption,
+    JsonOption,
+    ModelArgument,
+    log,
+    show_log,
+)
+
+QUIET_SECONDS = 0.2  # within this time of a progress line, only a large gain earns another
+LARGE_GAIN = 0.01
+
+
+def solve(
+    model_file: ModelArgument,
+    time_limit: Annotated[float, typer.Option(help="Seconds of search, after reading.")] = 60.0,
+    threads: Annotated[
+        int | None, typer.Option(help="CPU threads.", show_default="all cores, up to 16")
+    ] = None,
+    device: DeviceOption = Device.AUTO,
+    seed: Annotated[int, typer.Option(help="Seed of the random choices.")] = 0,
+    work_limit: Annotated[
+        float | None, typer.Option(help="Stop after visiting so many nonzeros (3e8 is about 1 s).")
+    ] = None,
+    workers: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Run only these workers.")
+    ] = None,
+    solution: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the best solution in this file.")
+    ] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write solution_N.sol and timing.log here.")
+    ] = None,
+    as_json: JsonOption = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+) -> None:
+    """Search for the best solution of a model. Ctrl-C stops early and keeps the best so far."""
+    show_log(quiet)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    started = time.perf_counter()
+    model = chap.read_model(model_file)
+    reading = time.perf_counter() - started
+    log.info("read %s in %.2f s: %s", model_file.name, reading, repr(model)[8:-1])
+    files, progress = SolutionFiles(model, solution, output_dir), _Progress()
+    chap.warmup("cpu")
+
+    def on_incumbent(incumbent: chap.Incumbent) -> None:
+        files.write(incumbent)
+        progress.show(incumbent)
+
+    with files.writing(reading, compilation=time.perf_counter() - started - reading):
+        result = chap.solve(
+            model,
+            time_limit=time_limit,
+            threads=threads,
+            device=device.value,
+            seed=seed,
+            work_limit=work_limit,
+            workers=None if workers is None else [name.strip() for name in workers.split(",")],
+            on_incumbent=on_incumbent,
+        )
+        if result.incumbents:
+            progress.show(result.incumbents[-1], last=True)
+        print(_as_json(result) if as_json else _summary(result))
+    if result.x is None:
+        raise typer.Exit(NO_SOLUTION)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._shown = chap.Improvement(-math.inf, math.inf, "")
+
+    def show(self, found: chap.Improvement, last: bool = False) -> None:
+        gain = abs(found.objective - self._shown.objective)
+        due = last or found.time >= self._shown.time + QUIET_SECONDS
+        if gain and (due or gain > LARGE_GAIN * abs(found.objective)):
+            self._shown = found
+            log.info("%8.2f s  %18.12g  %s", found.time, found.objective, found.worker)
+
+
+def _summary(result: chap.Result) -> str:
+    facts = [result.status, f"{result.seconds:.2f} s"]
+    for label, value in (("bound", result.bound), ("objective", result.objective)):
+        if value is not None:
+            facts.insert(1, f"{label} {value:.15g}")
+    return ", ".join(facts)
+
+
+def _as_json(result: chap.Result) -> str:
+    return json.dumps({key: value for key, value in asdict(result).items() if key != "x"})

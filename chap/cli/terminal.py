@@ -1,0 +1,38 @@
+"""What the commands have in common: exit statuses, arguments and the log on standard error."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+BAD_INPUT = 2
+NO_SOLUTION = 3
+
+log = logging.getLogger("chap")
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="An MPS or LP file, compressed or not.")
+]
+DeviceOption = Annotated[Device, typer.Option(help="With auto, a GPU is used if there is one.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def show_log(quiet: bool = False) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.handlers = [handler]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -1,0 +1,1 @@
+"""HiGHS, in child processes: it overruns its time limits, and only a process can be stopped."""

@@ -1,0 +1,134 @@
+"""The parent's handle on a HiGHS process.
+
+A long call is cut into slices by pausing the process between them. So HiGHS shares a thread with
+other workers, and uses a core only while a thread is waiting for it.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Generator
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+SLICE_SECONDS = 0.02
+
+_SERVER = Path(__file__).with_name("server.py")
+
+
+class HighsError(RuntimeError):
+    """The process died, or HiGHS refused a call."""
+
+
+class HighsLauncher:
+    """Owns the processes of one search. They end with `close`, or when this process dies."""
+
+    def __init__(self, repeatable: bool) -> None:
+        """With `repeatable`, calls are not sliced, since where a slice ends depends on the clock."""
+        self._slice = None if repeatable else SLICE_SECONDS
+        self._socket, theirs = socket.socketpair()
+        environment = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", _SERVER, str(theirs.fileno())],
+                env=os.environ | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the parent
+            )
+        self._lock = threading.Lock()
+        self._ready = False
+
+    def is_ready(self, within: float | None = 0.0) -> bool:
+        """False if the server is still importing HiGHS after so many seconds."""
+        if not self._ready and wait([self._socket], within):
+            self._ready = True
+        return self._ready
+
+    def wait_until_ready(self) -> Generator[int, None, None]:
+        """The thread that waits here leaves its core to the server."""
+        while not self.is_ready(self._slice):
+            yield 1
+
+    def holds_ids(self) -> bool:
+        """Once the server has reaped its sessions, their ids may be someone else's."""
+        return self._socket.fileno() >= 0
+
+    def launch(self) -> "HighsProcess":
+        ours, theirs = multiprocessing.Pipe()
+        with self._lock, theirs, contextlib.suppress(OSError):  # the first call will report it
+            socket.send_fds(self._socket, [b"!"], [theirs.fileno()])
+        return HighsProcess(ours, self, self._slice)
+
+    def close(self) -> None:
+        """A thread that is waiting for an answer gets a `HighsError`."""
+        if not self.is_ready():
+            self._server.kill()
+        with self._lock, self._socket, contextlib.suppress(OSError):
+            self._ready = True
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._server.wait()
+
+
+class HighsProcess:
+    def __init__(
+        self, connection: Connection, launcher: HighsLauncher, slice: float | None
+    ) -> None:
+        self._connection = connection
+        self._launcher = launcher
+        self._slice = slice
+        self.pid: int | None = None
+
+    def call(self, method: str, *arguments: Any) -> Generator[int, None, Any]:
+        """Call a method of the server's `Session`, yielding after each slice of waiting."""
+        if self.pid is None:
+            while self._slice and not self._launcher.is_ready():
+                yield 0  # idle
+            self.pid = self._receive()
+        self._send(method, arguments)
+        return (yield from self._wait())
+
+    def call_now(self, method: str, *arguments: Any) -> Any:
+        """Make a short call in one piece."""
+        self._send(method, arguments)
+        return self._receive()
+
+    def close(self) -> None:
+        self._signal(signal.SIGKILL)
+        self.pid = None
+        self._connection.close()
+
+    def _signal(self, number: int) -> None:
+        if self.pid is not None and self._launcher.holds_ids():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def _wait(self) -> Generator[int, None, Any]:
+        while not self._connection.poll(self._slice):
+            self._signal(signal.SIGSTOP)
+            yield 1
+            self._signal(signal.SIGCONT)
+        return self._receive()
+
+    def _send(self, method: str, arguments: tuple[Any, ...]) -> None:
+        try:
+            self._connection.send((method, arguments))
+        except OSError as error:
+            raise HighsError("the HiGHS process ended") from error
+
+    def _receive(self) -> Any:
+        try:
+            answer = self._connection.recv()
+        except (EOFError, OSError) as error:
+            raise HighsError("the HiGHS process ended") from error
+        if isinstance(answer, Exception):
+            raise HighsError(str(answer))
+        return answer

@@ -1,0 +1,161 @@
+"""The child processes. One imports HiGHS, and forks a session for each socket that it is sent.
+
+This runs as a script and imports nothing of CHAP, so that it starts fast.
+"""
+
+import os
+import signal
+import socket
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+import highspy
+import numpy as np
+
+# Probing, enumeration and dual probing take most of presolve's time and remove little more.
+_SLOW_PRESOLVE_RULES = 1 << 15 | 1 << 16 | 1 << 20
+_LP_STATUS = {
+    highspy.HighsModelStatus.kOptimal: "optimal",
+    highspy.HighsModelStatus.kInfeasible: "infeasible",
+    highspy.HighsModelStatus.kUnbounded: "unbounded",
+    highspy.HighsModelStatus.kObjectiveBound: "cut off",
+}
+_BASIS_STATUS = [highspy.HighsBasisStatus(code) for code in range(5)]
+
+
+class Session:
+    def __init__(self) -> None:
+        self._highs = highspy.Highs()
+        self._highs.silent()
+        self._set_options({"threads": 1, "small_matrix_value": 1e-12})
+
+    def _set_options(self, options: dict[str, Any]) -> None:
+        for name, value in options.items():
+            if self._highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+                raise ValueError(f"HiGHS refused the option {name}={value!r}")
+
+    def load(self, program: dict[str, Any]) -> bool:
+        """Take a model. False if HiGHS altered it, so that its proofs would not hold."""
+        status = self._highs.passModel(
+            len(program["cost"]),
+            len(program["row_lower"]),
+            len(program["value"]),
+            int(highspy.MatrixFormat.kRowwise),
+            int(highspy.ObjSense.kMinimize),
+            0.0,
+            *(program[key] for key in ("cost", "lower", "upper", "row_lower", "row_upper")),
+            *(program[key].astype(np.int32) for key in ("start", "index")),
+            program["value"],
+            program["integer"].astype(np.int32),
+        )
+        if status == highspy.HighsStatus.kError:
+            raise ValueError("HiGHS refused the model; its numbers may be too large")
+        return bool(status == highspy.HighsStatus.kOk)
+
+    def presolve(self, seconds: float) -> dict[str, Any] | str:
+        """The reduced model, with the original index of each column, or why there is none."""
+        for column in range(self._highs.getNumCol()):
+            self._highs.passColName(column, str(column))  # names are the only map that survives
+        self._set_options({"time_limit": seconds, "presolve_rule_off": _SLOW_PRESOLVE_RULES})
+        self._highs.presolve()
+        status, known = self._highs.getModelPresolveStatus(), highspy.HighsPresolveStatus
+        if status not in (known.kReduced, known.kReducedToEmpty):
+            return "infeasible" if status == known.kInfeasible else "not reduced"
+        lp = self._highs.getPresolvedLp()
+        kinds = np.array(lp.integrality_ or [0] * lp.num_col_, dtype=np.int8)
+        return {
+            "cost": np.array(lp.col_cost_, dtype=float),
+            "offset": lp.offset_,
+            "lower": np.array(lp.col_lower_, dtype=float),
+            "upper": np.array(lp.col_upper_, dtype=float),
+            "row_lower": np.array(lp.row_lower_, dtype=float),
+            "row_upper": np.array(lp.row_upper_, dtype=float),
+            "integer": kinds != int(highspy.HighsVarType.kContinuous),
+            "by_columns": (
+                np.array(lp.a_matrix_.value_, dtype=float),
+                np.array(lp.a_matrix_.index_, dtype=np.int32),
+                np.array(lp.a_matrix_.start_, dtype=np.int32),
+            ),
+            "origin": np.array(lp.col_names_, dtype=np.int64),
+        }
+
+    def postsolve(self, x: Any) -> Any:
+        solution = highspy.HighsSolution()
+        solution.col_value = x.tolist()
+        solution.value_valid = True
+        self._highs.postsolve(solution)
+        return np.array(self._highs.getSolution().col_value)
+
+    def solve(self, options: dict[str, Any], changes: dict[str, Any], full: bool) -> dict[str, Any]:
+        """Solve the LP after some changes. A `full` answer has the duals and the basis too."""
+        highs = self._highs
+        self._set_options(options)
+        if (cost := changes.get("cost")) is not None:
+            highs.changeColsCost(len(cost), np.arange(len(cost), dtype=np.int32), cost)
+        for name, change in (("bounds", highs.changeColsBounds), ("sides", highs.changeRowsBounds)):
+            if name in changes:
+                index, lower, upper = changes[name]
+                change(len(index), index.astype(np.int32), lower, upper)
+        if (statuses := changes.get("basis")) is not None:
+            basis = highspy.HighsBasis()
+            basis.col_status, basis.row_status = (
+                [_BASIS_STATUS[code] for code in part.tolist()] for part in statuses
+            )
+            basis.valid, basis.alien = True, False
+            highs.setBasis(basis)
+        highs.run()
+        info, solution = highs.getInfo(), highs.getSolution()
+        answer = {
+            "status": _LP_STATUS.get(highs.getModelStatus(), "unfinished"),
+            "x": np.array(solution.col_value) if solution.value_valid else None,
+            "iterations": max(info.simplex_iteration_count, 0) + max(info.pdlp_iteration_count, 0),
+        }
+        if full and solution.dual_valid:
+            answer["reduced_costs"] = np.array(solution.col_dual)
+            answer["duals"] = np.array(solution.row_dual)
+        if full and (basis := highs.getBasis()).valid:
+            answer["basis"] = tuple(
+                np.array(part, dtype=np.int8) for part in (basis.col_status, basis.row_status)
+            )
+        return answer
+
+
+def serve(connection: Connection) -> None:
+    session = Session()
+    connection.send(os.getpid())
+    while True:
+        method, arguments = connection.recv()
+        try:
+            answer = getattr(session, method)(*arguments)
+        except Exception as error:
+            answer = RuntimeError(str(error))
+        connection.send(answer)
+
+
+def fork_sessions(parent: socket.socket) -> None:
+    """Sessions are reaped only at the end, so that their ids stay safe to signal until then."""
+    sessions = []
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # comes when the parent dies with a session paused
+    try:
+        parent.send(b"!")
+        while descriptors := socket.recv_fds(parent, 1, 1)[1]:  # none once the parent is gone
+            if pid := os.fork():
+                sessions.append(pid)
+                os.close(descriptors[0])
+                continue
+            try:
+                parent.close()
+                serve(Connection(descriptors[0]))
+            finally:
+                os._exit(0)
+    finally:
+        for pid in sessions:
+            os.kill(pid, signal.SIGKILL)
+        for pid in sessions:
+            os.waitpid(pid, 0)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    fork_sessions(socket.socket(fileno=int(sys.argv[1])))

@@ -1,0 +1,1 @@
+"""Inner loops: Numba for the CPU, CUDA C++ for the GPU."""

@@ -1,0 +1,99 @@
+"""The small data structures that kernels are made of."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from chap.arrays import Floats, Ints
+from chap.kernels.cpu.idiom import inline
+
+Indices = NDArray[np.uint32]
+Random = NDArray[np.uint64]
+
+
+class Sparse(NamedTuple):
+    """A matrix by rows or by columns."""
+
+    start: Indices
+    other: Indices  # the column of an entry if stored by rows, and the reverse
+    value: Floats
+
+
+def compress(matrix: sp.csr_array | sp.csc_array) -> Sparse:
+    return Sparse(
+        matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.copy()
+    )
+
+
+@inline
+def span(matrix: Sparse, line: int) -> tuple[int, int]:
+    return widen(matrix.start[line]), widen(matrix.start[line + 1])
+
+
+@inline
+def entries(matrix: Sparse, line: int) -> range:
+    return range(widen(matrix.start[line]), widen(matrix.start[line + 1]))
+
+
+@inline
+def widen(number: float) -> int:
+    """As a signed integer. Numba's `int()` leaves an unsigned one as it is, and it wraps."""
+    return np.int64(number)  # type: ignore[return-value]
+
+
+class IndexSet(NamedTuple):
+    """A set of small integers that adds, removes and samples in constant time."""
+
+    members: Indices
+    place: NDArray[np.int32]  # where an index stands in `members`, or -1
+    size: Ints
+
+
+def index_set(capacity: int) -> IndexSet:
+    members, place = np.zeros(capacity, np.uint32), np.full(capacity, -1, np.int32)
+    return IndexSet(members, place, np.zeros(1, np.int64))
+
+
+@inline
+def size(indices: IndexSet) -> int:
+    return widen(indices.size[0])
+
+
+@inline
+def member(indices: IndexSet, place: int) -> int:
+    return widen(indices.members[place])
+
+
+@inline
+def include(indices: IndexSet, index: int, wanted: bool) -> None:
+    """Add the index if it is wanted and remove it if it is not."""
+    place = indices.place[index]
+    if wanted and place < 0:
+        indices.members[indices.size[0]] = index
+        indices.place[index] = indices.size[0]
+        indices.size[0] += 1
+    elif not wanted and place >= 0:
+        indices.size[0] -= 1
+        last = indices.members[indices.size[0]]
+        indices.members[place] = last
+        indices.place[last] = place
+        indices.place[index] = -1
+
+
+def random_state(generator: np.random.Generator) -> Random:
+    return generator.integers(1, 2**63, 1, dtype=np.uint64)
+
+
+@inline
+def random_below(state: Random, limit: int) -> int:
+    """A uniform integer in [0, limit), from the high bits of Knuth's 64-bit linear generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return widen((state[0] >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+
+
+@inline
+def copy_into(target: Floats, source: Floats) -> None:
+    for at in range(len(source)):  # a slice assignment takes seconds longer to compile
+        target[at] = source[at]

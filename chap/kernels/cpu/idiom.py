@@ -1,0 +1,53 @@
+"""The way of writing Numba that runs as fast as C++.
+
+Kernels take named tuples of arrays, allocate nothing and count no references. Their helpers are
+inlined by force. Indices are stored unsigned, which spares the check for negative ones.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from chap.kernels.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Fields = TypeVar("Fields")
+
+_FAST: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _fingerprint() -> str:
+    # Numba notices a change to a kernel's own file only, not to the helpers that it inlines.
+    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_CACHE = str(cache_folder(f"cpu-{_fingerprint()}"))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    callers_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    try:
+        return cast(Function, numba.njit(nogil=True, cache=True, **_FAST)(function))
+    finally:
+        numba.config.CACHE_DIR = callers_cache
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into the kernels that use it. It stays callable as plain Python."""
+    return cast(Function, register_jitable(forceinline=True, **_FAST)(function))
+
+
+def record(fields: type[Fields]) -> Fields:
+    """Mutable scalars for a kernel, all zero, laid out after the annotations of `fields`."""
+    layout = np.dtype(list(get_type_hints(fields).items()), align=True)
+    return cast(Fields, np.zeros(1, layout).view(np.recarray)[0])

@@ -1,0 +1,43 @@
+"""The model as kernels see it, and the score of a move."""
+
+from typing import NamedTuple
+
+from chap.arrays import Floats
+from chap.kernels.cpu.containers import Indices, Sparse, entries
+from chap.kernels.cpu.idiom import inline
+
+# Half of what the gate allows, which leaves room for drift and for postsolve.
+TOLERANCE = 5e-7
+
+
+class Problem(NamedTuple):
+    """Minimise cost'x with every row a'x <= rhs. Binaries come first, then other integers."""
+
+    rows: Sparse
+    columns: Sparse
+    rhs: Floats
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    binaries: int
+    integers: int  # the binaries included
+    binary_end: Indices  # where each row's entries of binaries end
+    flip_reach: Floats  # the most that one flip changes each row
+
+
+@inline
+def reward(before: float, after: float) -> float:
+    """What a row earns, per unit of weight, when its residual a'x - rhs changes."""
+    if before <= TOLERANCE:
+        return -1.0 if after > TOLERANCE else 0.0
+    if after <= TOLERANCE:
+        return 1.0
+    return 0.5 if after < before else -0.5
+
+
+@inline
+def row_residual(problem: Problem, row: int, x: Floats) -> float:
+    activity = 0.0
+    for k in entries(problem.rows, row):
+        activity += problem.rows.value[k] * x[problem.rows.other[k]]
+    return activity - float(problem.rhs[row])

@@ -1,0 +1,1 @@
+"""CUDA kernels and their launchers. Only `device` may be imported without CuPy."""

@@ -1,0 +1,39 @@
+"""Finds out whether there is a GPU to use, without the seconds that importing CuPy takes."""
+
+import ctypes
+import functools
+import importlib.util
+
+OLDEST_CAPABILITY = (7, 5)
+_DRIVER = "libcuda.so.1"
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # the driver's codes for these attributes
+
+
+def has_driver() -> bool:
+    try:
+        ctypes.CDLL(_DRIVER)
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def find_gpu() -> tuple[bool, str]:
+    """Whether a GPU can be used, and its name or the reason why not."""
+    if not has_driver():
+        return False, "no NVIDIA driver is installed"
+    driver = ctypes.CDLL(_DRIVER)
+    device, major, minor, version = (ctypes.c_int() for _ in range(4))
+    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
+        return False, "the NVIDIA driver finds no GPU"
+    name = ctypes.create_string_buffer(256)
+    driver.cuDeviceGetName(name, len(name), device)
+    driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device)
+    driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device)
+    if (major.value, minor.value) < OLDEST_CAPABILITY:
+        return False, f"{name.value.decode()} is older than compute capability 7.5"
+    if importlib.util.find_spec("cupy") is None:
+        driver.cuDriverGetVersion(ctypes.byref(version))
+        extra = "cuda13" if version.value >= 13000 else "cuda12"
+        return False, f"CuPy is not installed; install CHAP with the extra [{extra}]"
+    return True, name.value.decode()

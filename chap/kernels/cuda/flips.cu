@@ -1,0 +1,45 @@
+// Scores the flip of every binary, for every climber, by walking the nonzeros in row order.
+
+// What a row earns, per unit of weight, when its residual changes by `step`.
+__device__ inline float reward(double residual, double step) {
+  const bool is_violated = residual + step > TOLERANCE;
+  if (residual <= TOLERANCE) return is_violated ? -1.f : 0.f;
+  if (!is_violated) return 1.f;
+  return step < 0 ? .5f : step > 0 ? -.5f : 0.f;
+}
+
+struct __align__(16) Nonzero {
+  double value;
+  int row, column;
+};
+
+// A warp takes 32 nonzeros; the list is padded with zeros to whole blocks. The scores must be zero.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+score_flips(Problem problem, Climbers all, const Nonzero* nonzeros) {
+  constexpr int IN_FLIGHT = 8;  // loads that are issued before the first is needed
+  __shared__ Nonzero staged[BLOCK];
+  __shared__ unsigned staged_bits[BLOCK];
+  const Climber climber{problem, all, lane_climber()};
+
+  const Nonzero own = staged[threadIdx.x] = nonzeros[thread_number()];
+  staged_bits[threadIdx.x] = all.current.bits[climber.word(own.column)];
+  __syncwarp();
+
+  const int warp_start = threadIdx.x & ~31;
+  for (int first = warp_start; first < warp_start + 32; first += IN_FLIGHT) {
+    double residual[IN_FLIGHT];
+    float weight[IN_FLIGHT];
+#pragma unroll
+    for (int k = 0; k < IN_FLIGHT; ++k) {
+      residual[k] = all.residual[climber.at(staged[first + k].row)];
+      weight[k] = all.weight[climber.at(staged[first + k].row)];
+    }
+#pragma unroll
+    for (int k = 0; k < IN_FLIGHT; ++k) {
+      const Nonzero entry = staged[first + k];
+      const bool is_on = staged_bits[first + k] >> climber.lane() & 1;
+      const float earned = reward(residual[k], is_on ? -entry.value : entry.value);
+      if (earned != 0) atomicAdd(all.score + climber.at(entry.column), earned * weight[k]);
+    }
+  }
+}

@@ -1,0 +1,67 @@
+"""Compiling, launching and pinning: the little that CHAP needs around CuPy."""
+
+import functools
+from typing import Any
+
+import cupy as cp
+import numpy as np
+from cuda.bindings import runtime as cudart
+
+from chap.kernels.cuda.source import OPTIONS, source_of, units
+
+BLOCK = 256
+
+
+@functools.cache
+def _module(unit: str) -> cp.RawModule:
+    module = cp.RawModule(code=source_of(unit), options=OPTIONS)
+    module.compile()
+    return module
+
+
+@functools.cache
+def _kernel(unit: str, name: str) -> cp.RawKernel:
+    return _module(unit).get_function(name)
+
+
+def load_gpu_kernels() -> None:
+    for unit in units():
+        _module(unit)
+
+
+def launch(
+    unit: str, name: str, threads: int, *arguments: Any, height: int = 1, block: int = BLOCK
+) -> None:
+    """Launch `height` rows of blocks, each with at least `threads`, on the current stream."""
+    if threads:
+        values = tuple(np.int32(value) if isinstance(value, int) else value for value in arguments)
+        _kernel(unit, name)((-(-threads // block), height), (block,), values)
+
+
+def struct(*fields: cp.ndarray | int) -> np.void:
+    """A C struct of pointers and ints, to pass by value. The arrays must outlive it."""
+    layout = [("", np.int32 if isinstance(field, int) else np.uint64) for field in fields]
+    values = tuple(field if isinstance(field, int) else field.data.ptr for field in fields)
+    packed: np.void = np.array([values], np.dtype(layout, align=True))[0]
+    return packed
+
+
+def pin_in_l2(stream: cp.cuda.Stream, array: cp.ndarray) -> bool:
+    """Keep an array in the L2 cache for this stream's kernels. False if the GPU cannot."""
+    limits = cp.cuda.Device().attributes
+    most = min(
+        limits.get("MaxPersistingL2CacheSize", 0), limits.get("MaxAccessPolicyWindowSize", 0)
+    )
+    size = min(array.nbytes, most)
+    if not size:
+        return False
+    attribute = cudart.cudaStreamAttrValue()
+    window = attribute.accessPolicyWindow
+    window.base_ptr, window.num_bytes, window.hitRatio = array.data.ptr, size, 1.0
+    window.hitProp = cudart.cudaAccessProperty.cudaAccessPropertyPersisting
+    window.missProp = cudart.cudaAccessProperty.cudaAccessPropertyStreaming
+    (reserved,) = cudart.cudaDeviceSetLimit(cudart.cudaLimit.cudaLimitPersistingL2CacheSize, size)
+    (applied,) = cudart.cudaStreamSetAttribute(
+        stream.ptr, cudart.cudaStreamAttrID.cudaLaunchAttributeAccessPolicyWindow, attribute
+    )
+    return bool(reserved == applied == cudart.cudaError_t.cudaSuccess)

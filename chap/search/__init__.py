@@ -1,0 +1,1 @@
+"""What all workers share: the search spaces, the pool, the gate and the scheduler."""

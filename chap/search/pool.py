@@ -1,0 +1,132 @@
+"""Where the workers of one search space meet: feasible, partial and LP points."""
+
+import math
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chap.arrays import Floats, Ints
+from chap.feasibility import TOLERANCE
+from chap.result import Incumbent
+from chap.search.gate import Gate
+from chap.search.relaxation import LpPoint
+from chap.search.space import SearchSpace
+
+ELITE_SIZE = 12
+PARTIAL_SIZE = 24
+RELATIVE_GAIN = 1e-5  # the least that is worth searching for, where the objective has no step
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Integral and within the bounds. Nobody writes to `x`."""
+
+    x: Floats
+    objective: float
+    violated: Ints  # rows
+    worker: str
+    pattern: int  # a hash of the integers
+    taken_by: set[str] = field(default_factory=set)
+
+
+class Pool:
+    """Any thread may call any method."""
+
+    def __init__(self, space: SearchSpace, gate: Gate) -> None:
+        self.space = space
+        self.gate = gate
+        self.lp_point: LpPoint | None = None  # the most accurate so far
+        self._elite: list[Point] = []  # best first, no two with the same integers
+        self._partials: deque[Point] = deque(maxlen=PARTIAL_SIZE)
+        self._adopted: Incumbent | None = None
+        self._lock = threading.Lock()
+
+    def incumbent_objective(self) -> float:
+        return self.gate.value - self.space.program.offset
+
+    def least_gain(self) -> float:
+        incumbent = self.incumbent_objective()
+        relative = RELATIVE_GAIN * abs(incumbent) if incumbent < math.inf else 0.0
+        return max(0.99 * self.space.granularity, relative, TOLERANCE)
+
+    def cutoff(self) -> float:
+        """The objective that a point must reach to be worth having; infinite at first."""
+        return self.incumbent_objective() - self.least_gain()
+
+    def offer(self, x: Floats, worker: str) -> Point:
+        """File a point as feasible or partial. One that beats the incumbent goes to the gate."""
+        point = self._assess(x, worker)
+        incumbent = self.incumbent_objective()
+        improves = point.objective + 1e-10 * max(1.0, abs(point.objective)) < incumbent
+        if len(point.violated) or not improves:
+            self._file(point)
+        elif self.gate.submit(self.space.lift(point.x), worker):
+            self._adopted = self.gate.best
+            self._file(point)
+        else:  # feasible here but not in the model: exact continuous values may cure that
+            with self._lock:
+                self._partials.append(point)
+        return point
+
+    def publish(self, point: LpPoint) -> None:
+        """Keep an LP point, unless the LP's optimum is already known."""
+        with self._lock:
+            if point.x is not None and not self.lp_optimum():
+                self.lp_point = point
+
+    def lp_optimum(self) -> LpPoint | None:
+        """The optimal vertex, once it is known."""
+        point = self.lp_point
+        return point if point and point.is_optimal_vertex else None
+
+    def elite(self) -> list[Point]:
+        """The best feasible points, best first."""
+        self._adopt_incumbent()
+        return self._elite
+
+    def take_elite(self, taker: str) -> Point | None:
+        """The best feasible point that others found and `taker` has not had."""
+        return self._take(self.elite(), taker)
+
+    def take_partial(self, taker: str) -> Point | None:
+        """Likewise, the partial point with the fewest violated rows."""
+        self._adopt_incumbent()
+        with self._lock:
+            newest_first = list(reversed(self._partials))
+        return self._take(sorted(newest_first, key=lambda point: len(point.violated)), taker)
+
+    def _take(self, points: list[Point], taker: str) -> Point | None:
+        with self._lock:
+            for point in points:
+                if taker not in point.taken_by:
+                    point.taken_by.add(taker)
+                    return point
+        return None
+
+    def _assess(self, x: Floats, worker: str) -> Point:
+        x = self.space.snap(x)
+        violated = np.flatnonzero(~(self.space.residual(x) <= TOLERANCE))
+        pattern = hash(x[: self.space.integers].tobytes())
+        return Point(x, self.space.objective(x), violated, worker, pattern, {worker})
+
+    def _file(self, point: Point) -> None:
+        with self._lock:
+            if len(point.violated):
+                if all(other.pattern != point.pattern for other in self._partials):
+                    self._partials.append(point)
+                return
+            twin = next((other for other in self._elite if other.pattern == point.pattern), None)
+            if twin is None or point.objective < twin.objective:
+                # Newer points go first among equals, so that plateaus keep moving.
+                others = (other for other in self._elite if other is not twin)
+                ranked = sorted([point, *others], key=lambda other: other.objective)
+                self._elite = ranked[:ELITE_SIZE]
+
+    def _adopt_incumbent(self) -> None:
+        """Bring over an incumbent that was found in the other space."""
+        best = self.gate.best
+        if best is not None and best is not self._adopted:
+            self._adopted = best
+            self._file(self._assess(self.space.guess(best.x), "gate"))

@@ -1,0 +1,62 @@
+"""Makes the presolved search space, through HiGHS."""
+
+import threading
+import time
+from collections.abc import Callable, Generator
+
+import scipy.sparse as sp
+
+from chap.arrays import Floats
+from chap.highs.process import HighsError, HighsProcess
+from chap.search.gate import Gate
+from chap.search.program import Program
+from chap.search.space import SearchSpace
+
+WORTH_MOVING = 0.93  # of the size: for less, the workers keep what they have learnt
+
+
+def presolve(
+    highs: HighsProcess, program: Program, gate: Gate, seconds: float, on_loss: Callable[[], None]
+) -> Generator[int, None, SearchSpace | None]:
+    """Return the reduced space, or None if the search should stay in the original one.
+
+    The process must live on, for it lifts points; `on_loss` is called if it is found dead.
+    """
+    if not (yield from highs.call("load", program.for_highs(relaxed=False))):
+        return None
+    give_up_at = time.perf_counter() + 2 * seconds + 0.5  # HiGHS overruns its limit
+    call = highs.call("presolve", seconds)
+    try:
+        while time.perf_counter() < give_up_at:
+            yield next(call)
+        return None
+    except StopIteration as finished:
+        reduced = finished.value
+    if reduced == "infeasible":
+        gate.prove_no_optimum("infeasible")
+    if isinstance(reduced, str):
+        return None
+
+    one_at_a_time = threading.Lock()
+
+    def postsolve(x: Floats) -> Floats:
+        try:
+            with one_at_a_time:
+                lifted: Floats = highs.call_now("postsolve", x)
+        except HighsError:
+            on_loss()
+            raise
+        return lifted
+
+    origin = reduced.pop("origin")
+    shape = len(reduced["row_lower"]), len(reduced["cost"])
+    reduced["matrix"] = sp.csc_array(reduced.pop("by_columns"), shape=shape).tocsr()
+    reduced["offset"] += program.offset
+    presolved = Program(**reduced).with_whole_bounds()
+    if len(origin) and _size(presolved) > WORTH_MOVING * _size(program):
+        return None
+    return SearchSpace(presolved, postsolve, origin)
+
+
+def _size(program: Program) -> int:
+    return int(program.matrix.nnz + 3 * sum(program.matrix.shape))

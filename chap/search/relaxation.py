@@ -1,0 +1,93 @@
+"""A linear program that lives in a HiGHS process and is re-solved as it changes."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chap.arrays import Floats
+from chap.highs.process import HighsProcess
+from chap.search.program import Program
+
+Basis = tuple[NDArray[np.int8], NDArray[np.int8]]
+Method = Literal["dual", "primal", "interior", "first order"]
+
+UNLIMITED = 2**31 - 1
+_METHODS: dict[Method, dict[str, Any]] = {
+    "dual": {"solver": "simplex", "simplex_strategy": 1},
+    "primal": {"solver": "simplex", "simplex_strategy": 4},
+    "interior": {"solver": "ipx"},
+    "first order": {"solver": "hipdlp"},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LpPoint:
+    """Only an `optimal` point is sure to be feasible. `x` is None if HiGHS has no point."""
+
+    status: Literal["optimal", "infeasible", "unbounded", "cut off", "unfinished"]
+    x: Floats | None
+    iterations: int
+    duals: Floats | None = None
+    reduced_costs: Floats | None = None
+    basis: Basis | None = None
+
+    @property
+    def is_optimal_vertex(self) -> bool:
+        return self.status == "optimal" and self.basis is not None
+
+
+class Relaxation:
+    """Set `cost`, the bounds or the row sides, then `solve`: only the changes are sent."""
+
+    def __init__(self, highs: HighsProcess, program: Program) -> None:
+        self.cost = program.cost
+        self.lower, self.upper = program.lower, program.upper
+        self.row_lower, self.row_upper = program.row_lower, program.row_upper
+        self.basis: Basis | None = None  # to start the next solve from
+        self.is_faithful = False  # HiGHS took the numbers as they are, so its proofs hold
+        self._highs = highs
+        self._program = program
+        self._sent: dict[str, tuple[Floats, Floats]] = {}
+        self._sent_cost = program.cost
+
+    def solve(
+        self,
+        method: Method = "dual",
+        *,
+        iterations: int = UNLIMITED,
+        cutoff: float = np.inf,
+        full: bool = False,
+    ) -> Generator[int, None, LpPoint]:
+        """A `full` answer has duals, reduced costs and the basis."""
+        program = self._program
+        if not self._sent:
+            self.is_faithful = yield from self._highs.call("load", program.for_highs(relaxed=True))
+            self._sent["bounds"] = program.lower, program.upper
+            self._sent["sides"] = program.row_lower, program.row_upper
+        options = _METHODS[method] | {
+            "presolve": "off",  # with it, an unfinished solve leaves no point
+            "simplex_iteration_limit": iterations,
+            "pdlp_iteration_limit": iterations,
+            "objective_bound": cutoff,
+        }
+        point = LpPoint(**(yield from self._highs.call("solve", options, self._changes(), full)))
+        sweep = program.matrix.nnz + 20 * sum(program.matrix.shape)
+        yield 100_000 + sweep * (10 + point.iterations) // 10
+        return point
+
+    def _changes(self) -> dict[str, Any]:
+        changes: dict[str, Any] = {"basis": self.basis}
+        self.basis = None
+        if self.cost is not self._sent_cost:
+            changes["cost"] = self._sent_cost = self.cost
+        intervals = {"bounds": (self.lower, self.upper), "sides": (self.row_lower, self.row_upper)}
+        for name, (lower, upper) in intervals.items():
+            sent_lower, sent_upper = self._sent[name]
+            changed = np.flatnonzero((lower != sent_lower) | (upper != sent_upper))
+            if len(changed):
+                changes[name] = changed, lower[changed], upper[changed]
+                self._sent[name] = lower.copy(), upper.copy()
+        return changes

@@ -1,0 +1,124 @@
+"""Shares a few threads among many workers, a slice at a time."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from chap.search.gate import Gate
+from chap.search.worker import IDLE, Slices
+
+log = logging.getLogger("chap")
+
+NAP_SECONDS = 0.002
+WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
+
+
+@dataclass(eq=False)
+class Task:
+    name: str
+    slices: Slices
+    share: float
+    release: Callable[[], None] = lambda: None  # called once the task has ended
+    clock: float = 0.0  # effort spent, divided by the share
+    running: bool = False
+    resting: bool = False  # had nothing to do, and nothing has happened since
+    cancelled: bool = False
+
+
+class Scheduler:
+    """Stride scheduling: a free thread runs the task whose clock is furthest behind."""
+
+    def __init__(self, gate: Gate, threads: int, work_limit: float | None) -> None:
+        self.seconds: dict[str, float] = {}
+        self.calls: Counter[str] = Counter()
+        self.stopping = threading.Event()
+        self._gate = gate
+        self._work_limit = work_limit
+        self._work = 0
+        self._now = 0.0
+        self._tasks: list[Task] = []
+        self._lock = threading.Lock()
+        self._threads = [
+            threading.Thread(target=self._serve, name=f"chap-{index}", daemon=True)
+            for index in range(threads)
+        ]
+
+    def add(self, task: Task) -> None:
+        with self._lock:
+            task.clock = self._now
+            self._tasks.append(task)
+            self.seconds.setdefault(task.name, 0.0)
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def join(self) -> None:
+        """Stop, wait for the slices under way, and end every task."""
+        self.stopping.set()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+        for task in list(self._tasks):
+            self._end(task)
+
+    def _serve(self) -> None:
+        while not self.stopping.is_set():
+            if task := self._next_task():
+                self._run_slice(task)
+            else:
+                self.stopping.wait(NAP_SECONDS)
+                self._wake_all()
+            out_of_work = self._work_limit is not None and self._work >= self._work_limit
+            if out_of_work or self._gate.is_settled() or not self._tasks:
+                self.stopping.set()
+
+    def _next_task(self) -> Task | None:
+        with self._lock:
+            ready = [task for task in self._tasks if not (task.running or task.resting)]
+            if not ready:
+                return None
+            task = min(ready, key=lambda task: task.clock)
+            task.running = True
+            # Time spent resting or waiting for a thread earns no claim on the future.
+            self._now = task.clock = max(self._now, task.clock)
+            return task
+
+    def _run_slice(self, task: Task) -> None:
+        started = time.perf_counter()
+        try:
+            work = None if task.cancelled else next(task.slices, None)
+        except Exception as error:
+            work = None
+            if not self.stopping.is_set():
+                log.warning("%s failed and the search goes on without it: %s", task.name, error)
+                log.debug("where %s failed", task.name, exc_info=True)
+        seconds = time.perf_counter() - started
+        if work != IDLE:
+            self._wake_all()
+        with self._lock:
+            self.seconds[task.name] += seconds
+            self.calls[task.name] += work != IDLE
+            if work is not None:
+                self._work += work
+                effort = seconds if self._work_limit is None else work / WORK_PER_SECOND
+                task.clock += effort / task.share
+                task.running, task.resting = False, work == IDLE
+        if work is None:
+            self._end(task)
+
+    def _wake_all(self) -> None:
+        with self._lock:
+            for task in self._tasks:
+                task.resting = False
+
+    def _end(self, task: Task) -> None:
+        try:
+            task.slices.close()
+        finally:
+            task.release()
+            with self._lock:
+                self._tasks.remove(task)

@@ -1,0 +1,108 @@
+"""The variables and rows that workers search over, and the way from there to the user's model."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from chap.arrays import Floats, Ints
+from chap.kernels.cpu.containers import compress
+from chap.kernels.cpu.problem import Problem
+from chap.search.program import Program
+
+
+class SearchSpace:
+    """A program with its columns sorted by kind. Shared by all threads, and never changed.
+
+    `program` keeps the two-sided rows, for LPs. `matrix` and `problem` have one row a'x <= b for
+    each finite side. Objectives here are `cost @ x`, without the offset.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        postsolve: Callable[[Floats], Floats] | None = None,
+        origin: Ints | None = None,
+    ) -> None:
+        """A presolved program comes with its `postsolve` and each column's `origin` in the model."""
+        binary = program.integer & (program.lower == 0) & (program.upper == 1)
+        self._order = np.argsort(np.where(binary, 0, 2 - program.integer), kind="stable")
+        self._postsolve = postsolve
+        self._origin = self._order if origin is None else origin[self._order]
+        self.program = program = program.with_columns(self._order)
+        self.size = len(program.cost)
+        self.binaries = int(binary.sum())
+        self.integers = int(program.integer.sum())
+        self.granularity = program.granularity()
+
+        capped = np.flatnonzero(np.isfinite(program.row_upper))
+        floored = np.flatnonzero(np.isfinite(program.row_lower))
+        source = np.concatenate([capped, floored])
+        sides = np.concatenate([program.row_upper[capped], -program.row_lower[floored]])
+        stacked = sp.vstack([program.matrix[capped], -program.matrix[floored]], format="csr")
+        in_model_order = np.argsort(source, kind="stable")
+        self.matrix: sp.csr_array = stacked[in_model_order]
+        self.problem = self._for_kernels(sides[in_model_order])
+
+    def _for_kernels(self, rhs: Floats) -> Problem:
+        flips = self.matrix[:, : self.binaries]
+        reach = abs(flips).max(axis=1).toarray().ravel() if flips.nnz else np.zeros(len(rhs))
+        return Problem(
+            rows=compress(self.matrix),
+            columns=compress(self.matrix.tocsc()),
+            rhs=rhs,
+            cost=self.program.cost,
+            lower=self.program.lower,
+            upper=self.program.upper,
+            binaries=self.binaries,
+            integers=self.integers,
+            binary_end=(self.matrix.indptr[:-1] + np.diff(flips.indptr)).astype(np.uint32),
+            flip_reach=reach,
+        )
+
+    def objective(self, x: Floats) -> float:
+        return float((self.program.cost * x).sum())  # a dot product would wake BLAS's threads
+
+    def residual(self, x: Floats) -> Floats:
+        residual: Floats = self.matrix @ x - self.problem.rhs
+        return residual
+
+    def pull(self, exponent: float) -> Floats:
+        """The costs as a local search weighs them: 1 on average, and all alike at exponent 0."""
+        cost = self.program.cost
+        pull: Floats = np.sign(cost) * np.abs(cost) ** exponent
+        return pull / np.abs(pull[cost != 0]).mean() if cost.any() else pull
+
+    def snap(self, x: Floats) -> Floats:
+        """The nearest point that is integral and within the bounds."""
+        snapped = np.clip(x, self.program.lower, self.program.upper)
+        snapped[: self.integers] = np.round(snapped[: self.integers]) + 0.0
+        return snapped
+
+    def round_at_random(self, x: Floats, random: np.random.Generator) -> Floats:
+        """Round each integer up with a probability that grows with its fractional part."""
+        noisy = x.copy()
+        noisy[: self.integers] += random.triangular(-0.5, 0.0, 0.5, self.integers)
+        return self.snap(noisy)
+
+    def fractional(self, x: Floats) -> Ints:
+        integers = x[: self.integers]
+        return np.flatnonzero(np.abs(integers - np.round(integers)) > 1e-6)
+
+    def bound_from(self, relaxed_objective: float) -> float:
+        """Raise a relaxation's objective to the next value that a solution can have."""
+        if not self.granularity or not math.isfinite(relaxed_objective):
+            return relaxed_objective
+        steps = (relaxed_objective - 1e-5 - 1e-7 * abs(relaxed_objective)) / self.granularity
+        return max(relaxed_objective, math.ceil(steps) * self.granularity)
+
+    def lift(self, x: Floats) -> Floats:
+        """The same point in the model's variables."""
+        unsorted = np.empty_like(x)
+        unsorted[self._order] = x
+        return self._postsolve(unsorted) if self._postsolve else unsorted
+
+    def guess(self, x: Floats) -> Floats:
+        """A point of the model brought here. After presolve, it may have become infeasible."""
+        return self.snap(x[self._origin])

@@ -1,0 +1,44 @@
+"""What a worker is, and what it is given."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chap.arrays import Floats
+from chap.highs.process import HighsProcess
+from chap.search.pool import Point, Pool
+from chap.search.program import Program
+from chap.search.relaxation import Relaxation
+from chap.search.space import SearchSpace
+
+# A worker is a generator. It does a slice of work and yields the nonzeros that it visited, or
+# IDLE if it had nothing to do. It returns when it never will have.
+Slices = Generator[int, None, None]
+IDLE = 0
+SLICE_WORK = 4_000_000
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    copy: int  # which of the worker's copies this is, from 0
+    space: SearchSpace
+    pool: Pool
+    random: np.random.Generator
+    start_highs: Callable[[], HighsProcess]  # the process is closed when the worker ends
+
+    def offer(self, x: Floats) -> Point:
+        return self.pool.offer(x, self.name)
+
+    def relaxation(self, program: Program | None = None) -> Relaxation:
+        return Relaxation(self.start_highs(), program or self.space.program)
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    run: Callable[[Context], Slices]
+    share: float  # of the CPU time, relative to the others' and for all copies together
+    copies: Callable[[int], int] = lambda threads: 1
+    needs_gpu: bool = False

@@ -1,0 +1,15 @@
+"""The heuristics, one a file. They meet only in the pool."""
+
+from chap.search.worker import Worker
+from chap.workers import climbers, dive, fpr, lp, polish, pump, tabu, tree
+
+WORKERS = (
+    Worker("tabu", tabu.run, share=4.0, copies=lambda threads: 1 + threads // 2),
+    Worker("fpr", fpr.run, share=1.5, copies=lambda threads: 1 + threads // 8),
+    Worker("lp", lp.run, share=5.0, copies=lambda threads: 2 + (threads >= 4)),
+    Worker("polish", polish.run, share=2.0),
+    Worker("pump", pump.run, share=1.0, copies=lambda threads: 1 + threads // 12),
+    Worker("dive", dive.run, share=3.0, copies=lambda threads: 1 + threads // 4),
+    Worker("tree", tree.run, share=0.7),
+    Worker("climbers", climbers.run, share=100.0, needs_gpu=True),
+)

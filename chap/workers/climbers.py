@@ -1,0 +1,123 @@
+"""Steers the tabu climbers on the GPU: harvests their best points and restarts those that stall."""
+
+import functools
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chap.arrays import Floats
+from chap.kernels.cuda.device import find_gpu
+from chap.search.space import SearchSpace
+from chap.search.worker import IDLE, Context, Slices
+
+if TYPE_CHECKING:
+    from chap.kernels.cuda.swarm import Swarm
+
+START_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
+ROUND_SECONDS = 0.03
+RESTARTS_PER_ROUND = 6
+PATIENCE = (1_000, 40_000)  # iterations without progress; each restart draws from this range
+WORK_TO_FILL_GPU = 250_000  # a smaller model gets more than one group of 32 climbers
+MOST_GROUPS = 4
+
+
+@functools.cache
+def _start_gpu() -> Future[bool]:
+    def start() -> bool:
+        if usable := find_gpu()[0]:
+            from chap.kernels.cuda.runtime import load_gpu_kernels
+
+            load_gpu_kernels()
+        return usable
+
+    background = ThreadPoolExecutor(1, "chap-gpu")
+    started = background.submit(start)
+    background.shutdown(wait=False)
+    return started
+
+
+def _climber_count(space: SearchSpace) -> int:
+    work = space.matrix.nnz + 2 * sum(space.matrix.shape) + 1
+    return 32 * min(max(WORK_TO_FILL_GPU // work, 1), MOST_GROUPS)
+
+
+class Steering:
+    def __init__(self, context: Context, swarm: "Swarm") -> None:
+        self._context = context
+        self._swarm = swarm
+        count = len(swarm.scalars)
+        self._patience = np.zeros(count)
+        self._progress_step = np.zeros(count)
+        self._progress = np.full((count, 2), np.inf)  # violated rows and objective
+        for climber in range(count):
+            self._restart(climber)
+
+    def harvest(self) -> None:
+        pool, scalars = self._context.pool, self._swarm.scalars
+        best = np.column_stack([scalars.best_violated, scalars.best_objective])
+        feasible = scalars.best_violated == 0
+        progressed = (best[:, 0] < self._progress[:, 0]) | (
+            feasible & (best[:, 1] < self._progress[:, 1] - pool.least_gain())
+        )
+        self._progress[progressed] = best[progressed]
+        self._progress_step[progressed] = scalars.step[progressed]
+        news = np.flatnonzero(progressed)
+        if len(news):
+            leader = news[np.lexsort((best[news, 1], best[news, 0]))[0]]
+            self._context.offer(self._swarm.best_point(int(leader)))
+
+        overdue = (scalars.step - self._progress_step) / self._patience
+        for climber in np.argsort(-overdue)[:RESTARTS_PER_ROUND]:
+            if overdue[climber] > 1:
+                self._restart(int(climber))
+        scalars.cutoff[feasible] = np.minimum(scalars.cutoff[feasible], pool.cutoff())
+
+    def _restart(self, climber: int) -> None:
+        random, scalars = self._context.random, self._swarm.scalars
+        self._swarm.restart(climber, self._start())
+        own = scalars[climber]
+        own.moves_many = climber % 32 < 16
+        own.forces_moves = random.random() < 0.5
+        own.cutoff_is_row = random.random() < 0.3
+        own.uniform_pull = random.random() < 0.25
+        own.tenure = random.choice((0, 1, 3, 8))
+        own.weight_decay = random.choice((1.0, 0.9, 0.5))
+        own.cost_weight = random.choice((0.0, 1.0))
+        self._patience[climber] = np.exp(random.uniform(*np.log(PATIENCE)))
+        self._progress_step[climber] = own.step
+        self._progress[climber] = np.inf
+
+    def _start(self) -> Floats:
+        space, pool, random = self._context.space, self._context.pool, self._context.random
+        elite, draw = pool.elite(), random.random()
+        if elite and draw < 0.55:
+            return elite[0 if random.random() < 0.6 else random.integers(len(elite))].x
+        if pool.lp_point and pool.lp_point.x is not None and random.random() < 0.5:
+            return space.round_at_random(pool.lp_point.x, random)
+        if random.random() < 0.5 and (partial := pool.take_partial(self._context.name)):
+            return partial.x
+        return space.snap(np.zeros(space.size))
+
+
+def run(context: Context) -> Slices:
+    space, pool = context.space, context.pool
+    while pool.gate.elapsed() < START_AFTER_SECONDS or not _start_gpu().done():
+        yield IDLE
+    if not _start_gpu().result():
+        return
+
+    from chap.kernels.cuda.swarm import ITERATIONS_PER_GRAPH, Swarm
+
+    swarm = Swarm(space.problem, space.pull(1.0), _climber_count(space), pool.least_gain() / 2)
+    try:
+        steering, graphs = Steering(context, swarm), 1
+        while True:
+            swarm.start(graphs)
+            yield graphs * ITERATIONS_PER_GRAPH * 1_000
+            while swarm.is_busy():
+                yield IDLE
+            graphs = max(1, min(round(graphs * ROUND_SECONDS / swarm.collect()), 4 * graphs))
+            steering.harvest()
+    finally:
+        swarm.stream.synchronize()  # the arrays must not be freed under a running graph

@@ -1,0 +1,105 @@
+"""The objective feasibility pump: round with propagation, project onto the LP, and repeat.
+
+It starts from the LP's points, and gives a few rounds to each partial point of a tabu search.
+"""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from chap.arrays import Floats
+from chap.search.fixer import Fixer, Tactic
+from chap.search.worker import IDLE, Context, Slices
+
+ROUNDS_FROM_LP = 40
+ROUNDS_FROM_PARTIAL = 5
+COST_FADING = (0.5, 0.8, 0.9)  # per round
+FLIPS = (10, 30)
+
+
+class Pump:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._space = space = context.space
+        self._fixer = Fixer(space, context.random)
+        self._relaxation = context.relaxation()
+        self._has_basis = False
+        length = math.sqrt((space.program.cost**2).sum())
+        self._cost = space.program.cost * math.sqrt(space.integers) / (length or 1.0)
+
+    def from_lp(self, x: Floats) -> Slices:
+        rounded = yield from self._round(x)
+        fading = self._context.random.choice(COST_FADING)
+        yield from self.iterate(x, rounded, ROUNDS_FROM_LP, fading)
+
+    def iterate(self, x: Floats, rounded: Floats, rounds: int, fading: float) -> Slices:
+        """`x` is a point of the LP, and `rounded` the integral point to move it towards."""
+        context, seen = self._context, set()
+        for number in range(1, rounds + 1):
+            projected = yield from self._project(x, rounded, fading**number)
+            if projected is None:
+                return
+            x = projected
+            if not len(self._space.fractional(x)):
+                context.offer(x)
+                return
+            rounded = yield from self._round(x)
+            point = context.offer(rounded)
+            if not len(point.violated):
+                return
+            if point.pattern in seen:
+                rounded = self._shake(x, rounded)
+            seen.add(point.pattern)
+
+    def _round(self, x: Floats) -> Generator[int, None, Floats]:
+        space, random = self._space, self._context.random
+        target = space.round_at_random(x, random)
+        doubt = np.abs(x - target)[: space.integers] + 1e-3 * random.random(space.integers)
+        yield from self._fixer.fix(np.argsort(doubt), target, Tactic(patience=1))
+        return self._fixer.domain.point.copy()
+
+    def _project(
+        self, x: Floats, rounded: Floats, cost_share: float
+    ) -> Generator[int, None, Floats | None]:
+        """The LP point nearest to `rounded` in the integers, blended with the objective."""
+        program, relaxation = self._space.program, self._relaxation
+        # |x - z| is linear once x is held to one side of z. Taking the side that x is on now
+        # keeps the LP feasible and needs no extra columns.
+        above = (rounded <= program.lower) | ((x > rounded) & (rounded < program.upper))
+        relaxation.lower = np.where(program.integer & above, rounded, program.lower)
+        relaxation.upper = np.where(program.integer & ~above, rounded, program.upper)
+        distance = np.where(above, 1.0, -1.0) * program.integer
+        relaxation.cost = (1 - cost_share) * distance + cost_share * self._cost
+        if not self._has_basis and (root := self._context.pool.lp_optimum()):
+            relaxation.basis, self._has_basis = root.basis, True
+        if self._has_basis:
+            point = yield from relaxation.solve("primal")
+        else:
+            point = yield from relaxation.solve("first order", iterations=300)
+        return point.x if point.status in ("optimal", "unfinished") else None
+
+    def _shake(self, x: Floats, rounded: Floats) -> Floats:
+        """Break a cycle: move the integers that are furthest from the LP point towards it."""
+        away = (x - rounded)[: self._space.integers]
+        furthest = np.argsort(-np.abs(away))[: self._context.random.integers(*FLIPS)]
+        shaken = rounded.copy()
+        shaken[furthest] += np.sign(np.round(away[furthest], 6))
+        return self._space.snap(shaken)
+
+
+def run(context: Context) -> Slices:
+    pool = context.pool
+    if context.space.integers == 0:
+        return
+    while pool.lp_point is None:
+        yield IDLE
+    pump = Pump(context)
+    while True:
+        x = pool.lp_point.x
+        assert x is not None
+        yield from pump.from_lp(x)
+        for _ in range(ROUNDS_FROM_LP // ROUNDS_FROM_PARTIAL):
+            point = pool.take_partial(context.name)
+            if point and point.worker in ("tabu", "climbers"):
+                yield from pump.iterate(x, point.x, ROUNDS_FROM_PARTIAL, fading=0.3)

@@ -1,0 +1,85 @@
+"""Tabu search in episodes, each with a start and settings of its own."""
+
+import itertools
+from collections.abc import Generator
+
+import numpy as np
+
+from chap.arrays import Floats
+from chap.kernels.cpu.tabu import Tabu, new_tabu, restart, search
+from chap.search.bandit import Bandit
+from chap.search.worker import SLICE_WORK, Context, Slices
+
+PATIENCE_SWEEPS = 50  # over the matrix, without progress, in the shortest episode
+LEAST_PATIENCE = 4 * SLICE_WORK
+REFRESH_SWEEPS = 30
+
+
+def run(context: Context) -> Slices:
+    space, random = context.space, context.random
+    tabu = new_tabu(space.problem, random)
+    settings = tabu.settings
+    sweep = space.matrix.nnz + space.size
+    settings.refresh_work = max(REFRESH_SWEEPS * sweep, SLICE_WORK // 2)
+    settings.row_sample, settings.flip_sample, settings.shift_sample = 8, 300, 12
+    tenure = Bandit((3, 1, 8), random)
+    cutoff_is_row = Bandit((False, True), random)
+    cost_exponent = Bandit((1.0, 0.0), random)
+    cost_sample = Bandit((60, 15, 300), random)
+    weight_decay = Bandit((1.0, 0.7), random)
+    for episode in itertools.count(1):
+        settings.tenure = tenure.draw()
+        settings.cutoff_is_row = cutoff_is_row.draw()
+        settings.cost_sample = cost_sample.draw()
+        settings.weight_decay = weight_decay.draw()
+        tabu.pull[:] = space.pull(cost_exponent.draw())
+        restart(tabu, _start(context, first=episode == 1 and context.copy == 0))
+        patience = _luby(episode) * max(PATIENCE_SWEEPS * sweep, LEAST_PATIENCE)
+        reward = yield from _episode(context, tabu, patience)
+        for bandit in (tenure, cutoff_is_row, cost_exponent, cost_sample, weight_decay):
+            bandit.reward(reward)
+
+
+def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None, float]:
+    """Search until so much work has brought no progress. Returns how well it went, in [0, 1]."""
+    pool, progress = context.pool, tabu.progress
+    stalled, reward = 0, 0.0
+    while stalled < patience:
+        best, fewest = progress.best_objective, progress.fewest_violated
+        tabu.settings.least_gain = pool.least_gain()
+        if best < np.inf:  # the objective would only be in the way of a first solution
+            progress.cutoff = min(progress.cutoff, pool.cutoff())
+        search(context.space.problem, tabu, SLICE_WORK)
+        stalled += SLICE_WORK
+        if progress.best_objective < best:
+            if progress.best_objective < pool.cutoff():
+                stalled, reward = 0, 1.0
+            elif progress.best_objective < best - 100 * pool.least_gain():
+                stalled //= 2
+            context.offer(tabu.best)
+        elif best == np.inf and progress.fewest_violated < fewest:
+            stalled = 0
+        yield SLICE_WORK
+    if progress.fewest_violated <= len(tabu.walker.weight):
+        context.offer(tabu.closest)
+    return reward
+
+
+def _start(context: Context, first: bool) -> Floats:
+    space, pool, random = context.space, context.pool, context.random
+    elite = pool.elite()
+    if elite and random.random() < 0.6:
+        return elite[0 if random.random() < 0.7 else random.integers(len(elite))].x
+    if (elite or not first) and random.random() < 0.8:
+        if pool.lp_point and pool.lp_point.x is not None and random.random() < 0.4:
+            return space.round_at_random(pool.lp_point.x, random)
+        if point := pool.take_partial(context.name) or pool.take_elite(context.name):
+            return point.x
+    return space.snap(np.zeros(space.size))
+
+
+def _luby(index: int) -> int:
+    """1, 1, 2, 1, 1, 2, 4, ...: every length of episode gets about the same time in all."""
+    while index & (index + 1):
+        index -= (1 << index.bit_length() - 1) - 1
+    return (index + 1) // 2

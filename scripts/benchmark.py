@@ -1,0 +1,67 @@
+"""Runs CHAP and its peers over a folder of instances and prints their scores.
+
+Every run is stored as it ends, and a stored run is never repeated: an interrupted benchmark
+resumes, and the peers are measured once on a machine. `docs/benchmarks.md` has the method.
+"""
+
+import argparse
+import fnmatch
+import sys
+from pathlib import Path
+
+import chap
+from benchmarking.report import Runs, print_report, read_references
+from benchmarking.runs import CHAP_DEVICES, SOLVERS, Setup, instance_name, make_run, stored_run
+
+ROOT = Path(__file__).resolve().parent.parent
+MODEL_FILES = ("*.mps", "*.mps.gz", "*.lp", "*.lp.gz")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=["chap"])
+    parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="instances")
+    parser.add_argument("--time-limit", type=float, default=10.0)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", help="passed on to CHAP")
+    parser.add_argument("--tags", nargs="+", default=[None], help="keep CHAP's versions apart")
+    parser.add_argument("--store", type=Path, default=ROOT / "benchmark_runs")
+    lists = sorted((ROOT / "miplib_instances").glob("*.csv"))
+    parser.add_argument("--references", type=Path, nargs="+", default=lists, metavar="CSV")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    instances = sorted(
+        path
+        for pattern in MODEL_FILES
+        for path in arguments.folder.glob(pattern)
+        if any(fnmatch.fnmatch(instance_name(path), wanted) for wanted in arguments.only)
+    )
+    if not instances:
+        sys.exit(f"no instance matches in {arguments.folder}")
+    setups = []
+    for solver in arguments.solvers:
+        common = (solver, arguments.time_limit, arguments.threads, arguments.seed)
+        if solver in CHAP_DEVICES:
+            setups += [Setup(*common, arguments.workers, tag) for tag in arguments.tags]
+        else:
+            setups.append(Setup(*common))
+
+    runs: Runs = {}
+    for instance in instances:
+        for setup in setups:
+            if (run := stored_run(setup, instance, arguments.store)) is None:
+                print(f"{setup.label} on {instance_name(instance)}", file=sys.stderr)
+                if setup.solver in CHAP_DEVICES:
+                    chap.warmup("gpu" if CHAP_DEVICES[setup.solver] == "gpu" else "cpu")
+                run = make_run(setup, instance, arguments.store)
+            runs.setdefault(instance_name(instance), {})[setup.label] = run
+    print_report(runs, read_references(arguments.references), arguments.time_limit)
+
+
+if __name__ == "__main__":
+    main()

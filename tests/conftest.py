@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from chap.kernels.cuda.device import find_gpu
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    usable, reason = find_gpu()
+    if not usable:
+        pytest.skip(f"needs a GPU: {reason}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("CHAP_SHARED", ROOT.parent / "shared"))
+    if not folder.is_dir():
+        pytest.skip("needs third-party data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "miplib_instances" / "examples"
