@@ -78,10 +78,13 @@ class Model:
         vars(self).update(offset=float(offset), maximize=bool(maximize))
 
     def __repr__(self) -> str:
+        return f"<Model: {self}>"
+
+    def __str__(self) -> str:
         rows, columns = self.matrix.shape
         return (
-            f"<Model: {rows:,} rows, {columns:,} columns ({self.integer.sum():,} integer), "
-            f"{self.matrix.nnz:,} nonzeros>"
+            f"{rows:,} rows, {columns:,} columns ({self.integer.sum():,} integer), "
+            f"{self.matrix.nnz:,} nonzeros"
         )
 
 

@@ -53,7 +53,8 @@ def solve(
     on_gpu = False
     try:
         portfolio.start()
-        on_gpu = _use_gpu(device)  # waking the driver takes a while, so the search is on
+        # Waking the GPU's driver takes a while, so the search is already under way.
+        on_gpu = _use_gpu(device) and any(worker.needs_gpu for worker in chosen)
         _relay_incumbents(portfolio, time_limit, report)
     except KeyboardInterrupt:
         log.info("interrupted")

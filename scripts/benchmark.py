@@ -9,7 +9,6 @@ import fnmatch
 import sys
 from pathlib import Path
 
-import chap
 from benchmarking.report import Runs, print_report, read_references
 from benchmarking.runs import CHAP_DEVICES, SOLVERS, Setup, instance_name, make_run, stored_run
 
@@ -56,8 +55,6 @@ def main() -> None:
         for setup in setups:
             if (run := stored_run(setup, instance, arguments.store)) is None:
                 print(f"{setup.label} on {instance_name(instance)}", file=sys.stderr)
-                if setup.solver in CHAP_DEVICES:
-                    chap.warmup("gpu" if CHAP_DEVICES[setup.solver] == "gpu" else "cpu")
                 run = make_run(setup, instance, arguments.store)
             runs.setdefault(instance_name(instance), {})[setup.label] = run
     print_report(runs, read_references(arguments.references), arguments.time_limit)

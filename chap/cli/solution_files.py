@@ -1,6 +1,5 @@
 """Writes incumbents to disk on a thread of its own, so that the disk never holds up the search."""
 
-import os
 import queue
 import re
 import tempfile
@@ -15,92 +14,97 @@ import chap
 _NUMBERED = re.compile(r"solution_\d+\.sol")
 
 
-class SolutionFiles:
+@contextmanager
+def _as_input_error(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise chap.InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+class BestFile:
+    """`--solution`."""
+
+    def __init__(self, path: Path, model: chap.Model) -> None:
+        self.path, self._model = path, model
+        with _as_input_error(path):
+            if path.is_dir():
+                raise IsADirectoryError(0, "it is a folder")
+            if path.is_file() or not path.exists():
+                tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+    def write(self, incumbent: chap.Incumbent, stamp: float) -> None:
+        chap.write_solution(self.path, self._model, incumbent.x)
+
+    def clear(self) -> None:
+        if self.path.is_file():
+            self.path.unlink()
+
+
+class CompetitionFolder:
+    """`--output-dir`."""
+
+    def __init__(self, path: Path, model: chap.Model, reading: float, compilation: float) -> None:
+        self.path, self._model = path, model
+        self._header = f"input {reading:.3f}\ncompilation {compilation:.3f}\n"
+        self._count = 0
+        with _as_input_error(path):
+            path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path).close()
+
+    def write(self, incumbent: chap.Incumbent, stamp: float) -> None:
+        if self._count == 0:
+            self.clear()
+        name = f"solution_{self._count + 1}.sol"
+        chap.write_solution(self.path / name, self._model, incumbent.x)
+        self._count += 1
+        with (self.path / "timing.log").open("a") as timing:
+            timing.write(f"{name} {stamp:.3f}\n")
+
+    def clear(self) -> None:
+        for old in self.path.iterdir():
+            if _NUMBERED.fullmatch(old.name):
+                old.unlink()
+        (self.path / "timing.log").write_text(self._header)
+
+
+class SolutionWriter:
     """If incumbents come faster than they can be written, the superseded ones are skipped."""
 
-    def __init__(self, model: chap.Model, best_file: Path | None, folder: Path | None) -> None:
-        self._model = model
-        self._best_file = best_file
-        self._folder = folder
-        self._count = 0
-        self._error: OSError | None = None
+    def __init__(self, outputs: list[BestFile | CompetitionFolder]) -> None:
+        self._outputs = outputs
         self._waiting: queue.SimpleQueue[tuple[chap.Incumbent, float] | None] = queue.SimpleQueue()
-        try:
-            self._check_paths()
-        except OSError as error:
-            raise chap.InputError(f"cannot write {self._path}: {error.strerror}") from error
-
-    def _check_paths(self) -> None:
-        if self._folder:
-            self._path = self._folder
-            self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
-        if self._best_file:
-            self._path = self._best_file
-            if self._best_file.is_dir():
-                raise IsADirectoryError(0, "it is a folder")
-            if self._best_file.is_file() or not self._best_file.exists():
-                tempfile.TemporaryFile(dir=self._best_file.resolve().parent).close()
+        self._failure: chap.InputError | None = None
+        self._thread = threading.Thread(target=self._serve, name="chap-writer", daemon=True)
+        self._thread.start()
 
     def write(self, incumbent: chap.Incumbent) -> None:
-        if self._best_file or self._folder:
-            self._waiting.put((incumbent, time.perf_counter()))
+        self._waiting.put((incumbent, time.perf_counter() - incumbent.time))
 
-    @contextmanager
-    def writing(self, reading: float, compilation: float) -> Iterator[None]:
-        """Around a search. Files of an earlier one are removed, lest they pass for its results."""
-        self._header = f"input {reading:.3f}\ncompilation {compilation:.3f}\n"
-        writer = threading.Thread(target=self._serve, name="chap-writer")
-        writer.start()
-        try:
-            yield
-            self._waiting.put(None)
-            writer.join()
-            if self._count == 0:
-                self._clear()
-        except OSError as error:
-            self._error = error
-        finally:
-            self._waiting.put(None)
-            writer.join()
-        if self._error:
-            raise chap.InputError(f"cannot write the solution: {self._error.strerror}")
+    def finish(self, found: bool) -> None:
+        """Without a solution, an earlier run's files go, lest they pass for this run's."""
+        self._waiting.put(None)
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+        for output in () if found else self._outputs:
+            with _as_input_error(output.path):
+                output.clear()
 
     def _serve(self) -> None:
-        finished = False
-        while not finished:
+        batch: list[tuple[chap.Incumbent, float] | None] = []
+        while None not in batch:
             batch = [self._waiting.get()]
             while not self._waiting.empty():
                 batch.append(self._waiting.get())
-            finished = None in batch
-            if found := [item for item in batch if item]:
-                try:
-                    self._write(*found[-1])
-                    self._error = None
-                except OSError as error:
-                    self._error = error
+            if latest := next(filter(None, reversed(batch)), None):
+                self._write(*latest)
 
-    def _write(self, incumbent: chap.Incumbent, received: float) -> None:
-        if self._folder:
-            if self._count == 0:
-                self._clear_folder(self._folder)
-            name = f"solution_{self._count + 1}.sol"
-            stamp = incumbent.time + time.perf_counter() - received
-            chap.write_solution(self._folder / name, self._model, incumbent.x)
-            with (self._folder / "timing.log").open("a") as timing:
-                timing.write(f"{name} {stamp:.3f}\n")
-        self._count += 1
-        if self._best_file:
-            chap.write_solution(self._best_file, self._model, incumbent.x)
-
-    def _clear(self) -> None:
-        if self._folder:
-            self._clear_folder(self._folder)
-        if self._best_file and self._best_file.is_file():
-            os.remove(self._best_file)
-
-    def _clear_folder(self, folder: Path) -> None:
-        for path in folder.iterdir():
-            if _NUMBERED.fullmatch(path.name):
-                path.unlink()
-        (folder / "timing.log").write_text(self._header)
+    def _write(self, incumbent: chap.Incumbent, clock_start: float) -> None:
+        self._failure = None
+        for output in self._outputs:
+            try:
+                with _as_input_error(output.path):
+                    output.write(incumbent, time.perf_counter() - clock_start)
+            except chap.InputError as failure:
+                self._failure = failure

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import chap
-from chap.cli.solution_files import SolutionFiles
+from chap.cli.solution_files import BestFile, CompetitionFolder, SolutionWriter
 from chap.cli.terminal import (
     NO_SOLUTION,
     Device,
@@ -55,28 +55,32 @@ def solve(
     started = time.perf_counter()
     model = chap.read_model(model_file)
     reading = time.perf_counter() - started
-    log.info("read %s in %.2f s: %s", model_file.name, reading, repr(model)[8:-1])
-    files, progress = SolutionFiles(model, solution, output_dir), _Progress()
+    log.info("read %s in %.2f s: %s", model_file.name, reading, model)
+    outputs: list[BestFile | CompetitionFolder] = [BestFile(solution, model)] if solution else []
     chap.warmup("cpu")
+    if output_dir:
+        compilation = time.perf_counter() - started - reading
+        outputs.append(CompetitionFolder(output_dir, model, reading, compilation))
+    writer, progress = SolutionWriter(outputs), _Progress()
 
     def on_incumbent(incumbent: chap.Incumbent) -> None:
-        files.write(incumbent)
+        writer.write(incumbent)
         progress.show(incumbent)
 
-    with files.writing(reading, compilation=time.perf_counter() - started - reading):
-        result = chap.solve(
-            model,
-            time_limit=time_limit,
-            threads=threads,
-            device=device.value,
-            seed=seed,
-            work_limit=work_limit,
-            workers=None if workers is None else [name.strip() for name in workers.split(",")],
-            on_incumbent=on_incumbent,
-        )
-        if result.incumbents:
-            progress.show(result.incumbents[-1], last=True)
-        print(_as_json(result) if as_json else _summary(result))
+    result = chap.solve(
+        model,
+        time_limit=time_limit,
+        threads=threads,
+        device=device.value,
+        seed=seed,
+        work_limit=work_limit,
+        workers=None if workers is None else [name.strip() for name in workers.split(",")],
+        on_incumbent=on_incumbent,
+    )
+    if result.incumbents:
+        progress.show(result.incumbents[-1], last=True)
+    writer.finish(found=result.x is not None)
+    print(_as_json(result) if as_json else _summary(result))
     if result.x is None:
         raise typer.Exit(NO_SOLUTION)
 

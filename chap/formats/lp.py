@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ class _Reader:
             raise self._unexpected("Minimize or Maximize")
         self._draft.maximize = self._take().text == "maximize"
         self._objective()
-        items = {
+        items: dict[str, Callable[[], None]] = {
             "rows": self._row,
             "bounds": self._bound,
             "generals": lambda: self._draft.integer.add(self._column()),

@@ -30,7 +30,7 @@ class HighsLauncher:
     """Owns the processes of one search. They end with `close`, or when this process dies."""
 
     def __init__(self, repeatable: bool) -> None:
-        """With `repeatable`, calls are not sliced, since where a slice ends depends on the clock."""
+        """With `repeatable`, calls are not sliced, since the clock ends a slice."""
         self._slice = None if repeatable else SLICE_SECONDS
         self._socket, theirs = socket.socketpair()
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
@@ -80,17 +80,18 @@ class HighsLauncher:
 
 class HighsProcess:
     def __init__(
-        self, connection: Connection, launcher: HighsLauncher, slice: float | None
+        self, connection: Connection, launcher: HighsLauncher, seconds: float | None
     ) -> None:
         self._connection = connection
         self._launcher = launcher
-        self._slice = slice
+        self._slice = seconds
+        self.is_sliced = seconds is not None
         self.pid: int | None = None
 
     def call(self, method: str, *arguments: Any) -> Generator[int, None, Any]:
         """Call a method of the server's `Session`, yielding after each slice of waiting."""
         if self.pid is None:
-            while self._slice and not self._launcher.is_ready():
+            while self.is_sliced and not self._launcher.is_ready():
                 yield 0  # idle
             self.pid = self._receive()
         self._send(method, arguments)

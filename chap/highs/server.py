@@ -75,7 +75,7 @@ class Session:
             "by_columns": (
                 np.array(lp.a_matrix_.value_, dtype=float),
                 np.array(lp.a_matrix_.index_, dtype=np.int32),
-                np.array(lp.a_matrix_.start_, dtype=np.int32),
+                np.array(lp.a_matrix_.start_[: lp.num_col_ + 1], dtype=np.int32),
             ),
             "origin": np.array(lp.col_names_, dtype=np.int64),
         }

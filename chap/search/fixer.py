@@ -24,6 +24,7 @@ class Tactic:
     lookback: int = 0
     patience: int = 0
     repair: bool = False
+    binaries_only: bool = False  # leaves the other variables' bounds alone
 
 
 class Fixer:
@@ -38,7 +39,7 @@ class Fixer:
         self.upper = np.where(np.isfinite(problem.upper), problem.upper, centre + width)
         self._problem = problem._replace(lower=self.lower, upper=self.upper)
         self._fixing = new_fixing(self._problem, random)
-        self._most_work = max(SWEEPS * (space.matrix.nnz + space.size), LEAST_WORK)
+        self._most_work = max(SWEEPS * space.sweep, LEAST_WORK)
         self.domain = self._fixing.domain
 
     def fix(
@@ -59,10 +60,12 @@ class Fixer:
         plan.lookback, plan.patience, plan.repair = tactic.lookback, tactic.patience, tactic.repair
         position.next_in_order = position.depth = position.furthest = 0
         position.backtracks = position.tolerated = 0
+        problem = self._problem
+        counts.tightened = problem.binaries if tactic.binaries_only else len(target)
         reported, done = counts.work, False
-        load(self._problem, domain)
+        load(problem, domain)
         while not done:
-            done = fix_variables(self._problem, fixing, SLICE_WORK)
+            done = fix_variables(problem, fixing, SLICE_WORK)
             yield 50_000 + int(counts.work - reported)
             reported = counts.work
         return bool(size(domain.broken) == 0)

@@ -31,7 +31,7 @@ PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
 class Portfolio:
     def __init__(self, model: Model, options: Options, workers: Sequence[Worker]) -> None:
         self.gate = Gate(model)
-        self.scheduler = Scheduler(self.gate, options.threads, options.work_limit)
+        self.scheduler = Scheduler(self.gate, options)
         self._model = model
         self._options = options
         self._workers = workers
@@ -112,4 +112,4 @@ class Portfolio:
         random = np.random.default_rng(self._seeds.spawn(1)[0])
         context = Context(worker.name, copy, pool.space, pool, random, start_highs)
         share = worker.share / worker.copies(self._options.threads)
-        return Task(worker.name, worker.run(context), share, own_processes.close)
+        return Task(worker.name, worker.run(context), share, own_processes.close, worker.head_start)

@@ -15,6 +15,9 @@ Basis = tuple[NDArray[np.int8], NDArray[np.int8]]
 Method = Literal["dual", "primal", "interior", "first order"]
 
 UNLIMITED = 2**31 - 1
+CALL_WORK = 100_000  # the fixed cost of a solve, in nonzeros
+# Where calls are not sliced by the clock, simplex runs in portions of iterations.
+PORTION_WORK, LEAST_PORTION = 30_000_000, 500
 _METHODS: dict[Method, dict[str, Any]] = {
     "dual": {"solver": "simplex", "simplex_strategy": 1},
     "primal": {"solver": "simplex", "simplex_strategy": 4},
@@ -67,16 +70,27 @@ class Relaxation:
             self.is_faithful = yield from self._highs.call("load", program.for_highs(relaxed=True))
             self._sent["bounds"] = program.lower, program.upper
             self._sent["sides"] = program.row_lower, program.row_upper
-        options = _METHODS[method] | {
-            "presolve": "off",  # with it, an unfinished solve leaves no point
-            "simplex_iteration_limit": iterations,
-            "pdlp_iteration_limit": iterations,
-            "objective_bound": cutoff,
-        }
-        point = LpPoint(**(yield from self._highs.call("solve", options, self._changes(), full)))
         sweep = program.matrix.nnz + 20 * sum(program.matrix.shape)
-        yield 100_000 + sweep * (10 + point.iterations) // 10
-        return point
+        iteration_work = 1 + (sweep // 10 if method in ("dual", "primal") else sweep)
+        portion = iterations
+        if not self._highs.is_sliced and method == "interior":
+            return LpPoint("unfinished", None, 0)  # it can neither be bounded nor resumed
+        if not self._highs.is_sliced and method != "first order":
+            portion = max(PORTION_WORK // iteration_work, LEAST_PORTION)
+        while True:
+            limit = min(portion, iterations)
+            options = _METHODS[method] | {
+                "presolve": "off",  # with it, an unfinished solve leaves no point
+                "simplex_iteration_limit": limit,
+                "pdlp_iteration_limit": limit,
+                "objective_bound": cutoff,
+            }
+            answer = yield from self._highs.call("solve", options, self._changes(), full)
+            point = LpPoint(**answer)
+            yield CALL_WORK + sweep + iteration_work * point.iterations
+            iterations -= limit
+            if point.status != "unfinished" or point.iterations < limit or iterations == 0:
+                return point
 
     def _changes(self) -> dict[str, Any]:
         changes: dict[str, Any] = {"basis": self.basis}

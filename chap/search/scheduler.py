@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from chap.options import Options
 from chap.search.gate import Gate
 from chap.search.worker import IDLE, Slices
 
@@ -22,6 +23,7 @@ class Task:
     slices: Slices
     share: float
     release: Callable[[], None] = lambda: None  # called once the task has ended
+    head_start: float = 0.0  # seconds that are not put on the clock
     clock: float = 0.0  # effort spent, divided by the share
     running: bool = False
     resting: bool = False  # had nothing to do, and nothing has happened since
@@ -31,19 +33,19 @@ class Task:
 class Scheduler:
     """Stride scheduling: a free thread runs the task whose clock is furthest behind."""
 
-    def __init__(self, gate: Gate, threads: int, work_limit: float | None) -> None:
+    def __init__(self, gate: Gate, options: Options) -> None:
         self.seconds: dict[str, float] = {}
         self.calls: Counter[str] = Counter()
         self.stopping = threading.Event()
         self._gate = gate
-        self._work_limit = work_limit
+        self._time_limit, self._work_limit = options.time_limit, options.work_limit
         self._work = 0
         self._now = 0.0
         self._tasks: list[Task] = []
         self._lock = threading.Lock()
         self._threads = [
             threading.Thread(target=self._serve, name=f"chap-{index}", daemon=True)
-            for index in range(threads)
+            for index in range(options.threads)
         ]
 
     def add(self, task: Task) -> None:
@@ -72,9 +74,13 @@ class Scheduler:
             else:
                 self.stopping.wait(NAP_SECONDS)
                 self._wake_all()
-            out_of_work = self._work_limit is not None and self._work >= self._work_limit
-            if out_of_work or self._gate.is_settled() or not self._tasks:
+            if self._is_done():
                 self.stopping.set()
+
+    def _is_done(self) -> bool:
+        out_of_work = self._work_limit is not None and self._work >= self._work_limit
+        out_of_time = self._gate.elapsed() >= self._time_limit
+        return out_of_work or out_of_time or self._gate.is_settled() or not self._tasks
 
     def _next_task(self) -> Task | None:
         with self._lock:
@@ -93,7 +99,7 @@ class Scheduler:
             work = None if task.cancelled else next(task.slices, None)
         except Exception as error:
             work = None
-            if not self.stopping.is_set():
+            if not (self.stopping.is_set() or task.cancelled):
                 log.warning("%s failed and the search goes on without it: %s", task.name, error)
                 log.debug("where %s failed", task.name, exc_info=True)
         seconds = time.perf_counter() - started
@@ -105,7 +111,9 @@ class Scheduler:
             if work is not None:
                 self._work += work
                 effort = seconds if self._work_limit is None else work / WORK_PER_SECOND
-                task.clock += effort / task.share
+                free = min(effort, task.head_start)
+                task.head_start -= free
+                task.clock += (effort - free) / task.share
                 task.running, task.resting = False, work == IDLE
         if work is None:
             self._end(task)

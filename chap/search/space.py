@@ -25,7 +25,7 @@ class SearchSpace:
         postsolve: Callable[[Floats], Floats] | None = None,
         origin: Ints | None = None,
     ) -> None:
-        """A presolved program comes with its `postsolve` and each column's `origin` in the model."""
+        """A presolved program comes with its `postsolve` and its columns' `origin` in the model."""
         binary = program.integer & (program.lower == 0) & (program.upper == 1)
         self._order = np.argsort(np.where(binary, 0, 2 - program.integer), kind="stable")
         self._postsolve = postsolve
@@ -43,6 +43,7 @@ class SearchSpace:
         stacked = sp.vstack([program.matrix[capped], -program.matrix[floored]], format="csr")
         in_model_order = np.argsort(source, kind="stable")
         self.matrix: sp.csr_array = stacked[in_model_order]
+        self.sweep = int(self.matrix.nnz) + self.size  # the work of one pass over everything
         self.problem = self._for_kernels(sides[in_model_order])
 
     def _for_kernels(self, rhs: Floats) -> Problem:

@@ -41,4 +41,5 @@ class Worker:
     run: Callable[[Context], Slices]
     share: float  # of the CPU time, relative to the others' and for all copies together
     copies: Callable[[int], int] = lambda threads: 1
+    head_start: float = 0.0  # seconds of work before the share applies
     needs_gpu: bool = False

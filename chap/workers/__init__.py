@@ -10,6 +10,6 @@ WORKERS = (
     Worker("polish", polish.run, share=2.0),
     Worker("pump", pump.run, share=1.0, copies=lambda threads: 1 + threads // 12),
     Worker("dive", dive.run, share=3.0, copies=lambda threads: 1 + threads // 4),
-    Worker("tree", tree.run, share=0.7),
+    Worker("tree", tree.run, share=0.6, head_start=0.25),
     Worker("climbers", climbers.run, share=100.0, needs_gpu=True),
 )

@@ -88,6 +88,8 @@ def run(context: Context) -> Slices:
         return
     while not (root := context.pool.lp_optimum()):
         yield IDLE
+    if root.x is None or not len(context.space.fractional(root.x)):
+        return
     diver = Diver(context, root)
     rule = Bandit(("up", "nearest", "incumbent", "random", "in order"), context.random)
     pace = Bandit((0.2, 0.05, 0.0, 0.5), context.random)

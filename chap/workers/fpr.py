@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from chap.search.bandit import Bandit
 from chap.search.fixer import Fixer, Tactic
 from chap.search.pool import Point
 from chap.search.relaxation import LpPoint
+from chap.search.space import SearchSpace
 from chap.search.worker import Context, Slices
 
 
@@ -44,7 +46,8 @@ class Strategies:
         """Prefer to raise what costs least for each row that it helps."""
         spread = self._random.choice((0.01, 0.3, 1.0))
         price = self._space.pull(1.0) / np.maximum(self._down_locks, 1)
-        return -price * (1 + spread * self._noise()) - 1e-6 * self._noise()
+        thrift: Floats = -price * (1 + spread * self._noise()) - 1e-6 * self._noise()
+        return thrift
 
     def locks(self) -> Guide:
         upward = self._down_locks - self._up_locks
@@ -115,26 +118,40 @@ def run(context: Context) -> Slices:
     lookback = Bandit((8, 0, 1, 1000), random)
     patience = Bandit((1, 10, 200), random)
     repair = Bandit((False, True), random)
+    staged = Bandit((False, True) if 0 < space.binaries < space.size else (False,), random)
     results: list[tuple[int, float]] = []
     for attempt in itertools.count():
-        drawn: list[Callable[[float], None]] = [lookback.reward, patience.reward, repair.reward]
+        drawn: list[Bandit[Any]] = [lookback, patience, repair, staged]
         if attempt < len(lp_free) and not pool.lp_point:
             guide = lp_free[attempt]()
         elif pool.lp_point and random.random() < 0.6:
             guide = strategies.along(pool.lp_point, lp_orders.draw())
-            drawn.append(lp_orders.reward)
+            drawn.append(lp_orders)
         elif random.random() < 0.4 and (partial := pool.take_partial(context.name)):
             guide = strategies.around(partial)
         else:
             guide = blind.draw()()
-            drawn.append(blind.reward)
-        integers_first = np.argsort(-guide.urgency[: space.integers], kind="stable")
-        order = np.concatenate([integers_first, np.arange(space.integers, space.size)])
-        tactic = Tactic(lookback.draw(), patience.draw(), repair.draw())
-        yield from fixer.fix(order, guide.target, tactic, lean=guide.lean)
+            drawn.append(blind)
+        tactic = Tactic(lookback.draw(), patience.draw(), repair.draw(), staged.draw())
+        yield from _fix_all(fixer, space, guide, tactic)
         point = context.offer(fixer.domain.point)
         result = len(point.violated), point.objective
         beaten = sum(result < other for other in results) / max(len(results), 1)
         results = [*results[-30:], result]
-        for reward in drawn:
-            reward(beaten**2)
+        for bandit in drawn:
+            bandit.reward(beaten**2)
+
+
+def _fix_all(fixer: Fixer, space: SearchSpace, guide: Guide, tactic: Tactic) -> Slices:
+    """Integers by urgency, then the continuous variables, for which `polish` may do better."""
+    order = np.argsort(-guide.urgency[: space.integers], kind="stable")
+    left = None
+    if tactic.binaries_only:
+        # Where the other variables merely follow the binaries, propagating them once is enough.
+        yield from fixer.fix(order[order < space.binaries], guide.target, tactic, lean=guide.lean)
+        left, tactic = (
+            (fixer.domain.lower, fixer.domain.upper),
+            replace(tactic, binaries_only=False),
+        )
+    order = np.concatenate([order, np.arange(space.integers, space.size)])
+    yield from fixer.fix(order, guide.target, tactic, lean=guide.lean, within=left)

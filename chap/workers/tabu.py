@@ -6,27 +6,38 @@ from collections.abc import Generator
 import numpy as np
 
 from chap.arrays import Floats
+from chap.kernels.cpu.problem import TOLERANCE
 from chap.kernels.cpu.tabu import Tabu, new_tabu, restart, search
 from chap.search.bandit import Bandit
+from chap.search.space import SearchSpace
 from chap.search.worker import SLICE_WORK, Context, Slices
 
-PATIENCE_SWEEPS = 50  # over the matrix, without progress, in the shortest episode
-LEAST_PATIENCE = 4 * SLICE_WORK
+PATIENCE_SWEEPS = 150  # over the matrix, without progress, in the shortest episode
+LEAST_PATIENCE = 6 * SLICE_WORK
 REFRESH_SWEEPS = 30
+STAMINA = 10
+
+
+def configure(tabu: Tabu, space: SearchSpace) -> None:
+    """The settings of the first episode."""
+    settings = tabu.settings
+    settings.refresh_work = max(REFRESH_SWEEPS * space.sweep, SLICE_WORK // 2)
+    settings.row_sample, settings.flip_sample, settings.shift_sample = 14, 600, 20
+    settings.tenure, settings.cost_sample, settings.weight_decay = 3, 60, 1.0
+    settings.least_gain = TOLERANCE
+    tabu.pull[:] = space.pull(1.0)
 
 
 def run(context: Context) -> Slices:
     space, random = context.space, context.random
     tabu = new_tabu(space.problem, random)
+    configure(tabu, space)
     settings = tabu.settings
-    sweep = space.matrix.nnz + space.size
-    settings.refresh_work = max(REFRESH_SWEEPS * sweep, SLICE_WORK // 2)
-    settings.row_sample, settings.flip_sample, settings.shift_sample = 8, 300, 12
-    tenure = Bandit((3, 1, 8), random)
+    tenure = Bandit((settings.tenure, 1, 8), random)
     cutoff_is_row = Bandit((False, True), random)
     cost_exponent = Bandit((1.0, 0.0), random)
-    cost_sample = Bandit((60, 15, 300), random)
-    weight_decay = Bandit((1.0, 0.7), random)
+    cost_sample = Bandit((settings.cost_sample, 15, 300), random)
+    weight_decay = Bandit((settings.weight_decay, 0.7), random)
     for episode in itertools.count(1):
         settings.tenure = tenure.draw()
         settings.cutoff_is_row = cutoff_is_row.draw()
@@ -34,7 +45,7 @@ def run(context: Context) -> Slices:
         settings.weight_decay = weight_decay.draw()
         tabu.pull[:] = space.pull(cost_exponent.draw())
         restart(tabu, _start(context, first=episode == 1 and context.copy == 0))
-        patience = _luby(episode) * max(PATIENCE_SWEEPS * sweep, LEAST_PATIENCE)
+        patience = _luby(episode) * max(PATIENCE_SWEEPS * space.sweep, LEAST_PATIENCE)
         reward = yield from _episode(context, tabu, patience)
         for bandit in (tenure, cutoff_is_row, cost_exponent, cost_sample, weight_decay):
             bandit.reward(reward)
@@ -44,7 +55,8 @@ def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None
     """Search until so much work has brought no progress. Returns how well it went, in [0, 1]."""
     pool, progress = context.pool, tabu.progress
     stalled, reward = 0, 0.0
-    while stalled < patience:
+    # A first solution can take long to find, and a restart would lose the weights learnt so far.
+    while stalled < patience * (STAMINA if context.copy == 0 and not pool.gate.best else 1):
         best, fewest = progress.best_objective, progress.fewest_violated
         tabu.settings.least_gain = pool.least_gain()
         if best < np.inf:  # the objective would only be in the way of a first solution

@@ -6,7 +6,6 @@ The clock starts after reading, as CHAP's does.
 
 import gzip
 import re
-import shutil
 import sys
 import tempfile
 import time
@@ -54,6 +53,7 @@ def run_highs(job: Job) -> None:
     highs.setOptionValue("time_limit", job.time_limit)
     highs.setOptionValue("threads", job.threads)
     highs.setOptionValue("random_seed", job.seed)
+    started = time.perf_counter()
 
     def improved(event: Any) -> None:
         found = event.data_out
@@ -62,7 +62,6 @@ def run_highs(job: Job) -> None:
             job.save(found.objective_function_value, zip(names, found.mip_solution, strict=True))
 
     highs.cbMipImprovingSolution.subscribe(improved)
-    started = time.perf_counter()
     highs.run()
 
 
@@ -74,11 +73,11 @@ def run_scip(job: Job) -> None:
     model.readProblem(str(job.model))
     model.setParam("limits/time", job.time_limit)
     model.setParam("randomization/randomseedshift", job.seed)
+    started = time.perf_counter()
     model.attachEventHandlerCallback(
         lambda solver, _: announce(started, solver.getSolObjVal(solver.getBestSol())),
         [pyscipopt.SCIP_EVENTTYPE.BESTSOLFOUND],
     )
-    started = time.perf_counter()
     model.optimize()
     if model.getNSols():
         best = model.getBestSol()
@@ -128,9 +127,8 @@ PEERS: dict[str, Callable[[Job], None]] = {
 def main(peer: str, model: str, solution: str, time_limit: str, threads: str, seed: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, Path(model).name.removesuffix(".gz"))  # Local-MIP cannot unzip
-        with (gzip.open if model.endswith(".gz") else open)(model, "rb") as source:
-            with plain.open("wb") as target:
-                shutil.copyfileobj(source, target)
+        content = Path(model).read_bytes()
+        plain.write_bytes(gzip.decompress(content) if model.endswith(".gz") else content)
         PEERS[peer](Job(plain, Path(solution), float(time_limit), int(threads), int(seed)))
 
 

@@ -1,5 +1,6 @@
 """Runs one solver on one instance, verifies what it found, and stores the outcome."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -63,9 +64,15 @@ def make_run(setup: Setup, instance: Path, store: Path) -> Run:
     return run
 
 
+@functools.cache
+def _warm_up(device: str) -> None:
+    subprocess.run([sys.executable, "-m", "chap", "warmup", "--device", device], check=True)
+
+
 def _execute(setup: Setup, instance: Path, solution: Path) -> str:
     limit, threads, seed = str(setup.time_limit), str(setup.threads), str(setup.seed)
     if setup.solver in CHAP_DEVICES:
+        _warm_up(CHAP_DEVICES[setup.solver])
         command = ["-m", "chap", "solve", str(instance), "--json", "--quiet"]
         command += ["--time-limit", limit, "--threads", threads, "--seed", seed]
         command += ["--device", CHAP_DEVICES[setup.solver], "--solution", str(solution)]

@@ -28,6 +28,7 @@ class Counts:
     trail: int
     queue_head: int
     queued: int
+    tightened: int  # only the first so many variables are
     work: int
 
 
@@ -77,7 +78,7 @@ def new_domain(problem: Problem) -> Domain:
 
 @inline
 def longest_propagation(problem: Problem) -> int:
-    """More tightenings than this from one decision mean that bounds chase each other in a cycle."""
+    """More tightenings than this from one decision suggest that bounds chase each other."""
     return 2 * len(problem.cost) + 1000
 
 
@@ -170,14 +171,14 @@ def undo(problem: Problem, domain: Domain, mark: int) -> None:
 
 @inline
 def propagate(problem: Problem, domain: Domain, tolerated: int) -> bool:
-    """Tighten bounds to a fixed point. False if more than `tolerated` rows break on the way.
+    """Tighten bounds to a fixed point. False if more than `tolerated` rows break on the way,
+    or if it goes on for too long.
 
     Broken rows are passed over, so that a dive can go on in spite of them.
     """
     trail_limit = domain.counts.trail + longest_propagation(problem)
     while domain.counts.queued and size(domain.broken) <= tolerated:
         if domain.counts.trail > trail_limit:
-            clear_queue(domain)
             return False
         row = _dequeue(domain)
         slack = domain.slack[row]
@@ -186,6 +187,8 @@ def propagate(problem: Problem, domain: Domain, tolerated: int) -> bool:
             continue
         for k in entries(problem.rows, row):
             j, a = problem.rows.other[k], problem.rows.value[k]
+            if j >= domain.counts.tightened:
+                break
             lower, upper = domain.lower[j], domain.upper[j]
             if abs(a) * (upper - lower) <= generous:
                 continue

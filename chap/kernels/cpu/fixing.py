@@ -98,7 +98,7 @@ def _meet_row(problem: Problem, fixing: Fixing, row: int) -> tuple[int, float]:
     chosen, value, gladdest = -1, 0.0, -np.inf
     for k in entries(problem.rows, row):
         j, a = widen(problem.rows.other[k]), problem.rows.value[k]
-        if j >= problem.integers:
+        if j >= min(problem.integers, domain.counts.tightened):
             break
         room = domain.point[j] - domain.lower[j] if a > 0 else domain.upper[j] - domain.point[j]
         gladness = -fixing.lean[j] if a > 0 else fixing.lean[j]

@@ -48,11 +48,12 @@ def struct(*fields: cp.ndarray | int) -> np.void:
 
 def pin_in_l2(stream: cp.cuda.Stream, array: cp.ndarray) -> bool:
     """Keep an array in the L2 cache for this stream's kernels. False if the GPU cannot."""
-    limits = cp.cuda.Device().attributes
-    most = min(
-        limits.get("MaxPersistingL2CacheSize", 0), limits.get("MaxAccessPolicyWindowSize", 0)
+    known = cudart.cudaDeviceAttr
+    limits = (known.cudaDevAttrMaxPersistingL2CacheSize, known.cudaDevAttrMaxAccessPolicyWindowSize)
+    device = cp.cuda.Device().id
+    size = min(
+        array.nbytes, *(cudart.cudaDeviceGetAttribute(key, device)[1] or 0 for key in limits)
     )
-    size = min(array.nbytes, most)
     if not size:
         return False
     attribute = cudart.cudaStreamAttrValue()

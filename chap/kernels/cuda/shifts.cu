@@ -14,7 +14,7 @@ struct Step {
   float change;
 
   __device__ bool precedes(const Step& other) const {
-    return position < other.position || (position == other.position && change > other.change);
+    return (position < other.position) | ((position == other.position) & (change > other.change));
   }
   template <typename Team>
   __device__ Step exchanged(int distance) const {

@@ -1,5 +1,6 @@
 """Many tabu searches on the GPU, advanced together by replaying one CUDA Graph."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -89,9 +90,8 @@ class Swarm:
 
     def score(self) -> None:
         """Queue the first half of an iteration: judge the points, and score every move."""
-        state = self.state
-        tally = lambda: self._over("upkeep.cu", "tally_rows", state.rows / ROWS_PER_WARP)  # noqa: E731
-        self._side_by_side(self.stream, [tally, lambda: clear_flip_scores(state)], self._branches)
+        clear = functools.partial(clear_flip_scores, self.state)
+        self._side_by_side(self.stream, [self._tally_rows, clear], self._branches)
         self._side_by_side(self.stream, [self._score_flips, self._judge_and_shift], self._branches)
 
     def iterate(self) -> None:
@@ -107,6 +107,9 @@ class Swarm:
         )
         own, *others = self._branches
         self._side_by_side(own, [self._capture_best, *self._score_shifts], others)
+
+    def _tally_rows(self) -> None:
+        self._over("upkeep.cu", "tally_rows", self.state.rows / ROWS_PER_WARP)
 
     def _capture_best(self) -> None:
         self._over("upkeep.cu", "capture_best", max(self.state.binaries / LANES, self.state.others))

@@ -46,6 +46,7 @@ struct Team {
   }
 
   // A bitonic network. An element says how it `precedes` another, and how it is `exchanged`.
+  // Two elements that tie must be the same, for one of them may replace the other.
   template <typename Element>
   __device__ static Element sort(Element own) {
 #pragma unroll
@@ -54,7 +55,7 @@ struct Team {
       for (int distance = run / 2; distance > 0; distance /= 2) {
         const Element other = own.template exchanged<Team>(distance);
         const bool keeps_first = !(member() & distance) == !(member() & run);
-        if (keeps_first ? other.precedes(own) : own.precedes(other)) own = other;
+        if (other.precedes(own) == keeps_first) own = other;
       }
     }
     return own;

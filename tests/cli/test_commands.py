@@ -1,0 +1,101 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import chap
+from tests.conftest import ROOT
+
+COMMAND = [sys.executable, "-m", "chap"]
+
+
+def run(*arguments):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT
+    )
+
+
+def test_solve_then_check(examples, tmp_path):
+    model, solution = examples / "knapsack.lp", tmp_path / "best.sol"
+    solved = run("solve", model, "--json", "--solution", solution)
+    result = json.loads(solved.stdout)
+    assert (solved.returncode, result["status"]) == (0, "optimal")
+    assert set(result) >= {"status", "objective", "bound", "incumbents", "workers", "device"}
+    assert set(result["incumbents"][0]) == {"time", "objective", "worker"}
+    assert set(result["workers"]["tabu"]) == {"time", "calls", "improvements"}
+    assert f"device: {result['device']} (" in solved.stderr
+
+    checked = run("check", model, solution, "--json")
+    assert checked.returncode == 0
+    assert json.loads(checked.stdout) == {
+        "valid": True,
+        "objective": result["objective"],
+        "problems": [],
+    }
+
+    solution.write_text("item0 3\nitem1 3\nitem2 3.5\n")
+    checked = run("check", model, solution)
+    assert checked.returncode == 3
+    assert "item2 is off an integer by 0.5" in checked.stdout
+
+
+def test_the_output_folder_is_the_competitions(examples, tmp_path):
+    (tmp_path / "solution_99.sol").write_text("of an earlier run")
+    path = examples / "set_cover.lp"
+    solved = run("solve", path, "--time-limit", 0.5, "--output-dir", tmp_path, "--quiet")
+    assert (solved.returncode, solved.stderr) == (0, "")
+    labels = [line.split()[0] for line in (tmp_path / "timing.log").read_text().splitlines()]
+    names = [f"solution_{number}.sol" for number in range(1, len(labels) - 1)]
+    assert labels == ["input", "compilation", *names]
+    assert {file.name for file in tmp_path.iterdir()} == {"timing.log", *names}
+    model = chap.read_model(path)
+    verdicts = [chap.check(model, *chap.read_solution(tmp_path / name, model)) for name in names]
+    assert all(verdict.valid for verdict in verdicts)
+    assert f"objective {verdicts[-1].objective:g}," in solved.stdout
+
+
+def test_no_solution_gives_status_3_and_no_stale_file(tmp_path):
+    model, solution = tmp_path / "model.lp", tmp_path / "best.sol"
+    model.write_text("Minimize\n x\nSubject To\n x <= -1\nEnd\n")
+    solution.write_text("of an earlier run")
+    solved = run("solve", model, "--solution", solution)
+    assert (solved.returncode, solved.stdout.split(",")[0]) == (3, "infeasible")
+    assert not solution.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["solve", "missing.mps"], "No such file"),
+        (["solve", "tests/formats/cases/sos.mps"], "not supported"),
+        (["solve", "tests/formats/cases/base.lp", "--solution", "missing/a.sol"], "cannot write"),
+        (["solve", "tests/formats/cases/base.lp", "--workers", "oracle"], "no worker 'oracle'"),
+        (["check", "tests/formats/cases/base.lp", "missing.sol"], "No such file"),
+    ],
+)
+def test_bad_input_gives_one_line_and_status_2(arguments, words):
+    done = run(*arguments, *["--quiet"] * (arguments[0] == "solve"))
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_returns_the_best_so_far(number, examples, tmp_path):
+    solution = tmp_path / "best.sol"
+    arguments = ["solve", examples / "set_cover.lp", "--time-limit", "600", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [*COMMAND, *arguments, "--solution", solution], cwd=ROOT, **pipes
+    ) as solver:
+        next(line for line in solver.stderr if line.endswith(("tabu\n", "fpr\n")))
+        solver.send_signal(number)
+        result = json.loads(solver.communicate(timeout=60)[0])
+    assert (solver.returncode, result["status"]) == (0, "feasible")
+    assert solution.read_text().startswith(f"=obj= {result['objective']}\n")
+
+
+def test_warmup_and_version():
+    assert "ready after" in run("warmup").stderr
+    assert run("--version").stdout == f"chap {chap.__version__}\n"

@@ -1,0 +1,80 @@
+import functools
+import gzip
+import http.server
+import json
+import math
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import download_instances
+import make_examples
+from benchmarking import runs, score
+from tests.conftest import ROOT
+
+
+def test_the_examples_come_from_the_generator(examples, tmp_path):
+    make_examples.main([str(tmp_path)])
+    assert {path.name: path.read_text() for path in examples.iterdir()} == {
+        path.name: path.read_text() for path in tmp_path.iterdir()
+    }
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    folder = tmp_path / "mirror"
+    folder.mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        thread = threading.Thread(target=server.serve_forever)
+        thread.start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+        thread.join()
+
+
+def test_the_downloader_keeps_only_whole_files_and_resumes(mirror, tmp_path, capsys):
+    (served, url), target = mirror, tmp_path / "downloads"
+    whole = gzip.compress(b"NAME\nENDATA\n")
+    for name, content in (("neos5", whole), ("mas74", whole[:-9]), ("glass4", b"<html>")):
+        (served / f"{name}.mps.gz").write_bytes(content)
+    options = ["--base-url", url, "--folder", str(target)]
+    assert download_instances.main(options) == 1
+    assert [path.name for path in target.iterdir()] == ["neos5.mps.gz"]
+    assert "fiball: HTTP Error 404" in capsys.readouterr().err
+
+    (served / "neos5.mps.gz").unlink()
+    (served / "mas74.mps.gz").write_bytes(whole)
+    assert download_instances.main(["neos5", "mas74", *options]) == 0
+    assert (target / "mas74.mps.gz").read_bytes() == whole
+
+
+def test_the_score():
+    assert score.score([(2, 200), (6, 100)], reference=100, time_limit=10) == 20 + 0.4 * 50
+    assert score.score([], 100, 10) == score.final_gap([], 100) == 120
+    assert (score.gap(0, 0), score.gap(-1, 1), score.gap(-50, -100)) == (0, 100, 50)
+    assert score.shifted_geometric_mean([0, 3]) == pytest.approx(math.sqrt(4) - 1)
+
+
+@pytest.mark.parametrize(("values", "claim"), [("item0 4", 1), ("item0 1", 1000), (None, 1)])
+def test_a_wrong_answer_earns_nothing(values, claim, examples, tmp_path):
+    solution = tmp_path / "run.sol"
+    if values:
+        solution.write_text(values)
+    setup = runs.Setup("highs", 10, 1, 0)
+    run = runs.judge(setup, examples / "knapsack.lp", f"incumbent 0.1 {claim}\n", solution)
+    assert run.wrong
+    assert run.trace == []
+
+
+def test_the_benchmark_scores_a_subset_and_reuses_stored_runs(examples, tmp_path):
+    command = [sys.executable, ROOT / "scripts" / "benchmark.py", examples, "--only", "knap*"]
+    command += ["--solvers", "chap", "highs", "--store", tmp_path]
+    first, second = (subprocess.run(command, capture_output=True, text=True) for _ in range(2))
+    assert first.stdout.count("1 of 1") == 2
+    assert (second.stdout, second.stderr) == (first.stdout, "")
+    records = [json.loads(path.read_text()) for path in tmp_path.rglob("knapsack.json")]
+    assert records[0]["trace"][-1][1] == pytest.approx(records[1]["trace"][-1][1])

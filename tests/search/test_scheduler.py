@@ -1,0 +1,61 @@
+import itertools
+import math
+
+import pytest
+
+import chap
+from chap.options import Options
+from chap.search.gate import Gate
+from chap.search.scheduler import Scheduler, Task
+from chap.search.worker import IDLE
+
+
+def run(tasks, threads=1, work_limit=4000):
+    scheduler = Scheduler(Gate(chap.Model([1])), Options(math.inf, threads, "cpu", 0, work_limit))
+    for task in tasks:
+        scheduler.add(task)
+    scheduler.start()
+    assert scheduler.stopping.wait(30)
+    scheduler.join()
+    return scheduler.calls
+
+
+def repeating(work, times=None):
+    yield from itertools.islice(itertools.repeat(work), times)
+
+
+def test_work_is_shared_in_proportion():
+    calls = run(
+        [Task("a", repeating(10), 3), Task("b", repeating(1), 1), Task("c", repeating(IDLE), 9)]
+    )
+    assert calls["a"] == pytest.approx(300, abs=2)
+    assert calls["b"] == pytest.approx(1000, abs=20)
+    assert calls["c"] == 0
+
+
+def test_waiting_earns_no_credit():
+    def late():
+        yield from repeating(IDLE, 200)
+        yield from repeating(10)
+
+    assert run([Task("a", repeating(10), 1), Task("late", late(), 1)])["late"] == pytest.approx(
+        100, abs=2
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 2, 16])
+def test_every_task_runs_and_is_released(threads):
+    released = []
+    tasks = [Task(str(n), repeating(1, 50), 1, lambda n=n: released.append(n)) for n in range(5)]
+    assert min(run(tasks, threads).values()) >= 50
+    assert sorted(released) == list(range(5))
+
+
+def test_a_failing_task_is_reported_and_the_rest_go_on(caplog):
+    def failing():
+        yield 1
+        raise RuntimeError("out of luck")
+
+    assert run([Task("bad", failing(), 1), Task("good", repeating(10), 1)])["good"] == 400
+    assert "bad failed" in caplog.text
+    assert "out of luck" in caplog.text

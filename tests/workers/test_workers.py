@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+import chap
+from chap.workers.tabu import _luby
+
+
+def solve(path, workers, work_limit=1e8):
+    return chap.solve(path, workers=workers, threads=1, device="cpu", work_limit=work_limit)
+
+
+def optimum(model, lower=None, upper=None):
+    bounds = Bounds(
+        model.lower if lower is None else lower, model.upper if upper is None else upper
+    )
+    rows = LinearConstraint(model.matrix, model.row_lower, model.row_upper)
+    return milp(model.cost, integrality=model.integer, bounds=bounds, constraints=rows).fun
+
+
+@pytest.mark.parametrize("example", ["knapsack.lp", "facility_location.mps", "set_cover.lp"])
+@pytest.mark.parametrize("workers", ["tabu", "fpr", "lp,pump", "lp,dive", "lp,tree"])
+def test_each_finds_a_solution_on_its_own(workers, example, examples, caplog):
+    result = solve(examples / example, workers.split(","))
+    assert result.incumbents[-1].worker == workers.split(",")[-1]
+    assert chap.check(chap.read_model(examples / example), result.x, result.objective).valid
+    assert caplog.text == ""
+
+
+def test_lp_gives_a_bound(examples):
+    model = chap.read_model(examples / "facility_location.mps")
+    relaxed = chap.Model(
+        model.cost,
+        model.matrix,
+        row_lower=model.row_lower,
+        row_upper=model.row_upper,
+        upper=model.upper,
+    )
+    assert optimum(relaxed) - 1e-6 <= solve(model, ["lp"]).bound < optimum(model)
+
+
+def test_polish_makes_the_continuous_values_optimal(examples):
+    model = chap.read_model(examples / "facility_location.mps")
+    result = solve(model, ["fpr", "polish"])
+    lower, upper = (np.where(model.integer, result.x, side) for side in (model.lower, model.upper))
+    assert result.workers["polish"].improvements > 0
+    assert result.objective == pytest.approx(optimum(model, lower, upper))
+
+
+def test_tree_proves_the_optimum(examples):
+    model = chap.read_model(examples / "facility_location.mps")
+    result = solve(model, ["lp", "tree"], work_limit=1e10)
+    assert result.status == "optimal"
+    assert result.objective == result.bound == pytest.approx(optimum(model))
+
+
+def test_luby_sequence():
+    assert [_luby(index) for index in range(1, 16)] == [1, 1, 2, 1, 1, 2, 4, 1, 1, 2, 1, 1, 2, 4, 8]
+
+
+@pytest.mark.parametrize("example", ["facility_location.mps", "set_cover.lp"])
+def test_climbers_find_a_solution_on_their_own(example, examples, gpu, caplog):
+    chap.warmup("gpu")
+    result = chap.solve(examples / example, workers=["climbers"], device="gpu", work_limit=1e7)
+    assert (result.device, result.incumbents[-1].worker) == ("gpu", "climbers")
+    assert caplog.text == ""
