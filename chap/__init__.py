@@ -8,8 +8,10 @@ import logging
 from chap.errors import InputError
 from chap.feasibility import Verdict, check
 from chap.formats import read_model
+from chap.formats.qubo import read_qubo
 from chap.formats.solution import read_solution, write_solution
 from chap.model import Model
+from chap.qubo.api import QuboResult, solve_qubo
 from chap.result import Improvement, Incumbent, Result, WorkerStats
 from chap.solver import solve, warmup
 
@@ -19,13 +21,16 @@ __all__ = [
     "Incumbent",
     "InputError",
     "Model",
+    "QuboResult",
     "Result",
     "Verdict",
     "WorkerStats",
     "check",
     "read_model",
+    "read_qubo",
     "read_solution",
     "solve",
+    "solve_qubo",
     "warmup",
     "write_solution",
 ]

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from chap.errors import InputError
 
 Device = Literal["auto", "cpu", "gpu"]
+QuboMethod = Literal["auto", "exhaustive", "pruned"]
 
 MOST_DEFAULT_THREADS = 16
 
@@ -27,8 +28,8 @@ class Options:
     time_limit: float
     threads: int
     device: Device
-    seed: int
-    work_limit: float | None
+    seed: int = 0
+    work_limit: float | None = None
 
     def __post_init__(self) -> None:
         if not self.time_limit > 0:

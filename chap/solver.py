@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from chap.errors import InputError
 from chap.formats import read_model
-from chap.kernels.cuda.device import find_gpu, has_driver
+from chap.kernels.cuda.device import choose_gpu, has_driver
 from chap.model import Model
 from chap.options import Device, Options, check_device, default_threads
 from chap.result import Incumbent, Result
@@ -54,7 +54,7 @@ def solve(
     try:
         portfolio.start()
         # Waking the GPU's driver takes a while, so the search is already under way.
-        on_gpu = _use_gpu(device) and any(worker.needs_gpu for worker in chosen)
+        on_gpu = choose_gpu(device) and any(worker.needs_gpu for worker in chosen)
         _relay_incumbents(portfolio, time_limit, report)
     except KeyboardInterrupt:
         log.info("interrupted")
@@ -78,23 +78,17 @@ def solve(
 def warmup(device: Device = "auto") -> None:
     """Compile the kernels for a device, or load them from the cache, ahead of a timed search."""
     check_device(device)
-    with_gpu = device != "cpu" and _use_gpu(device)
+    with_gpu = device != "cpu" and choose_gpu(device)
 
-    from chap.search.warmup import load_cpu_kernels
+    from chap.qubo.warmup import load_qubo_kernels
+    from chap.search.warmup import load_search_kernels
 
-    load_cpu_kernels()
+    load_search_kernels()
+    load_qubo_kernels()
     if with_gpu:
         from chap.kernels.cuda.runtime import load_gpu_kernels
 
         load_gpu_kernels()
-
-
-def _use_gpu(device: Device) -> bool:
-    usable, detail = (False, "as asked") if device == "cpu" else find_gpu()
-    if device == "gpu" and not usable:
-        raise InputError(f"the GPU was asked for, but {detail}")
-    log.info("device: %s (%s)", "gpu" if usable else "cpu", detail)
-    return usable
 
 
 def _choose_workers(names: Iterable[str] | None, device: Device) -> list["Worker"]:
@@ -106,7 +100,7 @@ def _choose_workers(names: Iterable[str] | None, device: Device) -> list["Worker
         raise InputError(f"there is no worker {unknown[0]!r}; choose from {', '.join(known)}")
     with_gpu = device != "cpu" and has_driver()
     if device == "gpu" and not with_gpu:
-        _use_gpu(device)  # raises, with the reason
+        choose_gpu(device)  # raises, with the reason
     chosen = [known[name] for name in wanted if with_gpu or not known[name].needs_gpu]
     if not chosen:
         raise InputError("none of the chosen workers runs on the CPU")

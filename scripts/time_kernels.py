@@ -7,6 +7,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,14 +92,17 @@ def gpu_rates(space: SearchSpace) -> dict[str, float]:
         swarm.start(graphs=20)  # past the first descent
         return microseconds(swarm, swarm.iterate, in_graph)
 
-    def flip_rate(pin: bool) -> float:
+    def flip_rate(space: SearchSpace, pin: bool) -> float:
         swarm = new_swarm(space, pin)
         scored = CLIMBERS * int((space.matrix.indices < space.binaries).sum())
         return scored / microseconds(swarm, flip_scorer(space.problem, swarm.state)) / 1e3
 
+    ones = np.ones(space.size)
+    all_binary = replace(space.program, lower=0 * ones, upper=ones, integer=ones > 0)
     return {
-        "flips 1e9/s": flip_rate(pin=True),
-        "unpinned": flip_rate(pin=False),
+        "flips 1e9/s": flip_rate(space, pin=True),
+        "unpinned": flip_rate(space, pin=False),
+        "if all binary": flip_rate(SearchSpace(all_binary), pin=True),
         "iteration us": iteration(pin=True, in_graph=True),
         "unpinned us": iteration(pin=False, in_graph=True),
         "no graph us": iteration(pin=True, in_graph=False),

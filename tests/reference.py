@@ -134,3 +134,13 @@ def side_by_side(model, copies):
         sp.block_diag([model.matrix] * copies),
         **{name: np.tile(getattr(model, name), copies) for name in vectors},
     )
+
+
+def all_states(size):
+    """In binary order, the first variable lowest."""
+    return np.arange(2**size)[:, None] >> np.arange(size) & 1
+
+
+def all_energies(q):
+    states = all_states(len(q))
+    return ((states @ q) * states).sum(axis=1)

@@ -18,6 +18,8 @@ from chap.cli.terminal import (
     DeviceOption,
     JsonOption,
     ModelArgument,
+    QuietOption,
+    ThreadsOption,
     log,
     show_log,
 )
@@ -29,9 +31,7 @@ LARGE_GAIN = 0.01
 def solve(
     model_file: ModelArgument,
     time_limit: Annotated[float, typer.Option(help="Seconds of search, after reading.")] = 60.0,
-    threads: Annotated[
-        int | None, typer.Option(help="CPU threads.", show_default="all cores, up to 16")
-    ] = None,
+    threads: ThreadsOption = None,
     device: DeviceOption = Device.AUTO,
     seed: Annotated[int, typer.Option(help="Seed of the random choices.")] = 0,
     work_limit: Annotated[
@@ -47,7 +47,7 @@ def solve(
         Path | None, typer.Option(metavar="DIR", help="Write solution_N.sol and timing.log here.")
     ] = None,
     as_json: JsonOption = False,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+    quiet: QuietOption = False,
 ) -> None:
     """Search for the best solution of a model. Ctrl-C stops early and keeps the best so far."""
     show_log(quiet)

@@ -23,6 +23,10 @@ ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="An MPS or LP file, compressed or not.")
 ]
 DeviceOption = Annotated[Device, typer.Option(help="With auto, a GPU is used if there is one.")]
+ThreadsOption = Annotated[
+    int | None, typer.Option(help="CPU threads.", show_default="all cores, up to 16")
+]
+QuietOption = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 

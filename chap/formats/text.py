@@ -33,6 +33,12 @@ def locate(error: FormatError, path: Path, line: int) -> InputError:
     return InputError(f"{path}, line {line}: {error}" if line else f"{path}: the file is empty")
 
 
+def plain_suffix(path: Path) -> str:
+    """In lower case, and without that of a compression."""
+    is_compressed = path.suffix.lower() in (".gz", ".bz2", ".xz")
+    return (Path(path.stem) if is_compressed else path).suffix.lower()
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Open a text file whose compression and encoding are told by its first bytes."""

@@ -86,6 +86,10 @@ class Pool:
         self._adopt_incumbent()
         return self._elite
 
+    def credit(self, worker: str) -> float:
+        """The part of the elite that a worker found."""
+        return sum(point.worker == worker for point in self._elite) / ELITE_SIZE
+
     def take_elite(self, taker: str) -> Point | None:
         """The best feasible point that others found and `taker` has not had."""
         return self._take(self.elite(), taker)

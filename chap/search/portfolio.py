@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from chap.highs.process import HighsLauncher, HighsProcess
+from chap.kernels.cuda.device import has_driver
 from chap.model import Model
 from chap.options import Options
 from chap.result import WorkerStats
@@ -49,7 +50,7 @@ class Portfolio:
         else:
             self._original = Pool(SearchSpace(program), self.gate)
             self._move_to(self._original)
-            self.scheduler.add(Task("presolve", self._presolve(program), PRESOLVE_SHARE))
+            self.scheduler.add(Task("presolve", self._presolve(program), lambda: PRESOLVE_SHARE))
         self.scheduler.start()
 
     def stop(self) -> None:
@@ -110,6 +111,11 @@ class Portfolio:
             return own_processes.enter_context(closing(self._highs.launch()))
 
         random = np.random.default_rng(self._seeds.spawn(1)[0])
-        context = Context(worker.name, copy, pool.space, pool, random, start_highs)
-        share = worker.share / worker.copies(self._options.threads)
+        may_use_gpu = self._options.device != "cpu" and has_driver()
+        context = Context(worker.name, copy, pool.space, pool, random, start_highs, may_use_gpu)
+        copies = worker.copies(self._options.threads)
+
+        def share() -> float:
+            return (worker.share + worker.earned_share * pool.credit(worker.name)) / copies
+
         return Task(worker.name, worker.run(context), share, own_processes.close, worker.head_start)

@@ -21,7 +21,7 @@ WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other 
 class Task:
     name: str
     slices: Slices
-    share: float
+    share: Callable[[], float]
     release: Callable[[], None] = lambda: None  # called once the task has ended
     head_start: float = 0.0  # seconds that are not put on the clock
     clock: float = 0.0  # effort spent, divided by the share
@@ -113,7 +113,7 @@ class Scheduler:
                 effort = seconds if self._work_limit is None else work / WORK_PER_SECOND
                 free = min(effort, task.head_start)
                 task.head_start -= free
-                task.clock += (effort - free) / task.share
+                task.clock += (effort - free) / task.share()
                 task.running, task.resting = False, work == IDLE
         if work is None:
             self._end(task)

@@ -7,6 +7,7 @@ import numpy as np
 
 from chap.arrays import Floats
 from chap.highs.process import HighsProcess
+from chap.kernels.cuda.device import start_in_background
 from chap.search.pool import Point, Pool
 from chap.search.program import Program
 from chap.search.relaxation import Relaxation
@@ -17,6 +18,7 @@ from chap.search.space import SearchSpace
 Slices = Generator[int, None, None]
 IDLE = 0
 SLICE_WORK = 4_000_000
+GPU_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class Context:
     pool: Pool
     random: np.random.Generator
     start_highs: Callable[[], HighsProcess]  # the process is closed when the worker ends
+    may_use_gpu: bool
+
+    def gpu_is_ready(self) -> bool | None:
+        """None while it is still starting."""
+        if not self.may_use_gpu:
+            return False
+        if self.pool.gate.elapsed() < GPU_AFTER_SECONDS or not start_in_background().done():
+            return None
+        return start_in_background().result()
 
     def offer(self, x: Floats) -> Point:
         return self.pool.offer(x, self.name)
@@ -42,4 +53,5 @@ class Worker:
     share: float  # of the CPU time, relative to the others' and for all copies together
     copies: Callable[[int], int] = lambda threads: 1
     head_start: float = 0.0  # seconds of work before the share applies
+    earned_share: float = 0.0  # is added, times the part of the elite that this worker found
     needs_gpu: bool = False

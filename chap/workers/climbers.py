@@ -1,40 +1,21 @@
 """Steers the tabu climbers on the GPU: harvests their best points and restarts those that stall."""
 
-import functools
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chap.arrays import Floats
-from chap.kernels.cuda.device import find_gpu
 from chap.search.space import SearchSpace
 from chap.search.worker import IDLE, Context, Slices
 
 if TYPE_CHECKING:
     from chap.kernels.cuda.swarm import Swarm
 
-START_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
 ROUND_SECONDS = 0.03
 RESTARTS_PER_ROUND = 6
 PATIENCE = (1_000, 40_000)  # iterations without progress; each restart draws from this range
 WORK_TO_FILL_GPU = 250_000  # a smaller model gets more than one group of 32 climbers
 MOST_GROUPS = 4
-
-
-@functools.cache
-def _start_gpu() -> Future[bool]:
-    def start() -> bool:
-        if usable := find_gpu()[0]:
-            from chap.kernels.cuda.runtime import load_gpu_kernels
-
-            load_gpu_kernels()
-        return usable
-
-    background = ThreadPoolExecutor(1, "chap-gpu")
-    started = background.submit(start)
-    background.shutdown(wait=False)
-    return started
 
 
 def _climber_count(space: SearchSpace) -> int:
@@ -102,9 +83,9 @@ class Steering:
 
 def run(context: Context) -> Slices:
     space, pool = context.space, context.pool
-    while pool.gate.elapsed() < START_AFTER_SECONDS or not _start_gpu().done():
+    while (is_ready := context.gpu_is_ready()) is None:
         yield IDLE
-    if not _start_gpu().result():
+    if not is_ready:
         return
 
     from chap.kernels.cuda.swarm import ITERATIONS_PER_GRAPH, Swarm

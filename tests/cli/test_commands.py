@@ -86,6 +86,8 @@ def test_a_signal_returns_the_best_so_far(number, examples, tmp_path):
     solution = tmp_path / "best.sol"
     arguments = ["solve", examples / "set_cover.lp", "--time-limit", "600", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell that runs the tests in the background makes them ignore SIGINT.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
         [*COMMAND, *arguments, "--solution", solution], cwd=ROOT, **pipes
     ) as solver:
@@ -99,3 +101,16 @@ def test_a_signal_returns_the_best_so_far(number, examples, tmp_path):
 def test_warmup_and_version():
     assert "ready after" in run("warmup").stderr
     assert run("--version").stdout == f"chap {chap.__version__}\n"
+
+
+def test_qubo_reports_a_cut_as_its_weight(tmp_path):
+    graph = tmp_path / "triangle"
+    graph.write_text("3 3\n1 2 5\n2 3 4\n1 3 1\n")
+    result = json.loads(run("qubo", graph, "--format", "maxcut", "--top", 3, "--json").stdout)
+    assert (result["status"], result["objective"]) == ("optimal", 9)
+    assert result["x"] in ([0, 1, 0], [1, 0, 1])
+    assert [state["objective"] for state in result["top"]] == [9, 9, 6]
+    assert result["seconds"] > 0
+    assert run("qubo", graph, "--format", "biqmac").stdout.startswith("optimal, objective 0,")
+    refused = run("qubo", graph)
+    assert (refused.returncode, refused.stderr.count("--format")) == (2, 2)

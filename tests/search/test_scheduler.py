@@ -26,7 +26,11 @@ def repeating(work, times=None):
 
 def test_work_is_shared_in_proportion():
     calls = run(
-        [Task("a", repeating(10), 3), Task("b", repeating(1), 1), Task("c", repeating(IDLE), 9)]
+        [
+            Task("a", repeating(10), lambda: 3),
+            Task("b", repeating(1), lambda: 1),
+            Task("c", repeating(IDLE), lambda: 9),
+        ]
     )
     assert calls["a"] == pytest.approx(300, abs=2)
     assert calls["b"] == pytest.approx(1000, abs=20)
@@ -38,15 +42,17 @@ def test_waiting_earns_no_credit():
         yield from repeating(IDLE, 200)
         yield from repeating(10)
 
-    assert run([Task("a", repeating(10), 1), Task("late", late(), 1)])["late"] == pytest.approx(
-        100, abs=2
-    )
+    assert run([Task("a", repeating(10), lambda: 1), Task("late", late(), lambda: 1)])[
+        "late"
+    ] == pytest.approx(100, abs=2)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 16])
 def test_every_task_runs_and_is_released(threads):
     released = []
-    tasks = [Task(str(n), repeating(1, 50), 1, lambda n=n: released.append(n)) for n in range(5)]
+    tasks = [
+        Task(str(n), repeating(1, 50), lambda: 1, lambda n=n: released.append(n)) for n in range(5)
+    ]
     assert min(run(tasks, threads).values()) >= 50
     assert sorted(released) == list(range(5))
 
@@ -56,6 +62,9 @@ def test_a_failing_task_is_reported_and_the_rest_go_on(caplog):
         yield 1
         raise RuntimeError("out of luck")
 
-    assert run([Task("bad", failing(), 1), Task("good", repeating(10), 1)])["good"] == 400
+    assert (
+        run([Task("bad", failing(), lambda: 1), Task("good", repeating(10), lambda: 1)])["good"]
+        == 400
+    )
     assert "bad failed" in caplog.text
     assert "out of luck" in caplog.text

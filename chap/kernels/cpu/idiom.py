@@ -5,13 +5,16 @@ inlined by force. Indices are stored unsigned, which spares the check for negati
 """
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
 from chap.kernels.cache import cache_folder
@@ -45,6 +48,26 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that use it. It stays callable as plain Python."""
     return cast(Function, register_jitable(forceinline=True, **_FAST)(function))
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not _CompilationNotice.given:
+            _CompilationNotice.given = True
+            message = "compiling the CPU kernels; this takes up to a minute, and only once"
+            logging.getLogger("chap").info(message)
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def compilation_notice() -> AbstractContextManager[None]:
+    """Tells the user if kernels called within it have to be compiled."""
+    notice: AbstractContextManager[None]
+    notice = event.install_listener("numba:compile", _CompilationNotice())
+    return notice
 
 
 def record(fields: type[Fields]) -> Fields:

@@ -1,14 +1,22 @@
-"""Finds out whether there is a GPU to use, without the seconds that importing CuPy takes."""
+"""Finds and starts the GPU. CuPy takes seconds to import, so it is left until it is needed."""
 
 import ctypes
 import functools
 import importlib.util
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from chap.errors import InputError
+from chap.options import Device
+
+log = logging.getLogger("chap")
 
 OLDEST_CAPABILITY = (7, 5)
 _DRIVER = "libcuda.so.1"
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # the driver's codes for these attributes
 
 
+@functools.cache
 def has_driver() -> bool:
     try:
         ctypes.CDLL(_DRIVER)
@@ -37,3 +45,29 @@ def find_gpu() -> tuple[bool, str]:
         extra = "cuda13" if version.value >= 13000 else "cuda12"
         return False, f"CuPy is not installed; install CHAP with the extra [{extra}]"
     return True, name.value.decode()
+
+
+def choose_gpu(device: Device) -> bool:
+    """Whether to use the GPU. Logs the choice and its reason."""
+    usable, detail = (False, "as asked") if device == "cpu" else find_gpu()
+    if device == "gpu" and not usable:
+        raise InputError(f"the GPU was asked for, but {detail}")
+    log.info("device: %s (%s)", "gpu" if usable else "cpu", detail)
+    return usable
+
+
+@functools.cache
+def start_in_background() -> Future[bool]:
+    """Load the kernels, once for the process. The result says whether there is a GPU."""
+
+    def start() -> bool:
+        if usable := find_gpu()[0]:
+            from chap.kernels.cuda.runtime import load_gpu_kernels
+
+            load_gpu_kernels()
+        return usable
+
+    background = ThreadPoolExecutor(1, "chap-gpu")
+    started = background.submit(start)
+    background.shutdown(wait=False)
+    return started

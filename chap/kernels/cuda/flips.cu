@@ -10,7 +10,7 @@ __device__ inline float reward(double residual, double step) {
 
 struct __align__(16) Nonzero {
   double value;
-  int row, column;
+  unsigned row, column;
 };
 
 // A warp takes 32 nonzeros; the list is padded with zeros to whole blocks. The scores must be zero.
@@ -21,25 +21,32 @@ score_flips(Problem problem, Climbers all, const Nonzero* nonzeros) {
   __shared__ unsigned staged_bits[BLOCK];
   const Climber climber{problem, all, lane_climber()};
 
-  const Nonzero own = staged[threadIdx.x] = nonzeros[thread_number()];
+  // Each thread does the index arithmetic of one nonzero for the whole warp.
+  const Nonzero own = nonzeros[thread_number()];
+  staged[threadIdx.x] = {own.value, own.row * all.count, own.column * all.count};
   staged_bits[threadIdx.x] = all.current.bits[climber.word(own.column)];
   __syncwarp();
 
+  const double* residuals = all.residual + climber.index;
+  const float* weights = all.weight + climber.index;
+  float* scores = all.score + climber.index;
   const int warp_start = threadIdx.x & ~31;
+#pragma unroll 1
   for (int first = warp_start; first < warp_start + 32; first += IN_FLIGHT) {
     double residual[IN_FLIGHT];
     float weight[IN_FLIGHT];
 #pragma unroll
     for (int k = 0; k < IN_FLIGHT; ++k) {
-      residual[k] = all.residual[climber.at(staged[first + k].row)];
-      weight[k] = all.weight[climber.at(staged[first + k].row)];
+      // Residuals stream through, which leaves the L2 cache to the weights and the scores.
+      residual[k] = __ldcs(residuals + staged[first + k].row);
+      weight[k] = weights[staged[first + k].row];
     }
 #pragma unroll
     for (int k = 0; k < IN_FLIGHT; ++k) {
       const Nonzero entry = staged[first + k];
       const bool is_on = staged_bits[first + k] >> climber.lane() & 1;
       const float earned = reward(residual[k], is_on ? -entry.value : entry.value);
-      if (earned != 0) atomicAdd(all.score + climber.at(entry.column), earned * weight[k]);
+      if (earned != 0) atomicAdd(scores + entry.column, earned * weight[k]);
     }
   }
 }

@@ -1,0 +1,250 @@
+"""Turns the neighbourhood of a point into a small QUBO, whose variables say which binaries flip.
+
+Rows have two sides here. With the other variables fixed, a row is one of:
+
+- idle: no flips change whether it is met;
+- a pair term: it has at most two free variables;
+- at-most-one: any one of its free variables can add load, and no two;
+- a square: it is an equality in whole numbers;
+- or soft: squaring its distance from a target only approximates it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chap.arrays import Flags, Floats, Ints
+from chap.kernels.cpu.containers import (
+    IndexSet,
+    Random,
+    Sparse,
+    entries,
+    include,
+    member,
+    random_below,
+    size,
+    span,
+    widen,
+)
+from chap.kernels.cpu.idiom import inline, kernel
+from chap.kernels.cpu.problem import TOLERANCE
+
+Slots = NDArray[np.uint8]
+
+IDLE, PAIR, AT_MOST_ONE, SQUARE, SOFT = range(5)
+MOST_FREE = 32
+TRIES_PER_VARIABLE = 10
+LOOKS = 20  # along a row, for a variable that is on
+
+
+class Rows(NamedTuple):
+    """The binaries' entries only."""
+
+    by_row: Sparse
+    by_column: Sparse
+    lower: Floats
+    upper: Floats
+    cost: Floats
+
+
+class Centre(NamedTuple):
+    x: Floats
+    activity: Floats
+
+
+class Workspace(NamedTuple):
+    free: Ints  # the chosen variables
+    touched: IndexSet  # their rows
+    is_free: Flags
+    count: Ints  # for each row, its free variables
+    slot: Slots  # and, by place in `touched`, which they are
+    step: Floats  # and what each flip adds
+    random: Random
+
+
+class Shape(NamedTuple):
+    variables: int
+    allows_soft: bool
+    slack_kept: float  # a soft row aims to keep this part of the slack that it has
+    softness: float  # 1: being off by one unit costs as much as a flip; 2: being off by a flip does
+
+
+@inline
+def _breaks(rows: Rows, row: int, activity: float) -> bool:
+    return bool(activity > rows.upper[row] + TOLERANCE or activity < rows.lower[row] - TOLERANCE)
+
+
+@inline
+def _kind(rows: Rows, row: int, activity: float, steps: Floats) -> int:
+    least, most, whole = activity, activity, True
+    smallest, second, largest = np.inf, np.inf, 0.0
+    for step in steps:
+        least, most, whole = least + min(step, 0.0), most + max(step, 0.0), whole and step % 1 == 0
+        second = min(second, max(smallest, abs(step)))
+        smallest, largest = min(smallest, abs(step)), max(largest, abs(step))
+    upper, lower = rows.upper[row] + TOLERANCE, rows.lower[row] - TOLERANCE
+    if (lower <= least and most <= upper) or least > upper or most < lower:
+        return IDLE
+    if len(steps) <= 2:
+        return PAIR
+    if lower <= least or most <= upper:
+        room = upper - least if lower <= least else most - lower
+        return AT_MOST_ONE if largest <= room < smallest + second else SOFT
+    is_equality = rows.lower[row] == rows.upper[row] and (activity - rows.upper[row]) % 1 == 0
+    return SQUARE if is_equality and whole else SOFT
+
+
+@inline
+def _admit(rows: Rows, centre: Centre, space: Workspace, j: int, slot: int, soft: bool) -> bool:
+    """Free variable j, unless that would make a row soft or there is no room for its rows."""
+    if space.is_free[j] or size(space.touched) + len(entries(rows.by_column, j)) > len(space.step):
+        return False
+    sign = 1.0 - 2.0 * centre.x[j]
+    for k in entries(rows.by_column, j):
+        row = widen(rows.by_column.other[k])
+        if space.count[row] >= 2 and not soft:
+            steps = space.step[space.touched.place[row], : space.count[row] + 1]
+            steps[-1] = sign * rows.by_column.value[k]
+            if _kind(rows, row, centre.activity[row], steps) == SOFT:
+                return False
+    for k in entries(rows.by_column, j):
+        row = widen(rows.by_column.other[k])
+        include(space.touched, row, True)
+        place, count = space.touched.place[row], space.count[row]
+        space.slot[place, count], space.step[place, count] = slot, sign * rows.by_column.value[k]
+        space.count[row] += 1
+    space.is_free[j], space.free[slot] = True, j
+    return True
+
+
+@inline
+def _neighbour(rows: Rows, centre: Centre, space: Workspace) -> int:
+    """A variable of a touched row. Few are on, and little moves without them, so they go first."""
+    row = member(space.touched, random_below(space.random, size(space.touched)))
+    start, end = span(rows.by_row, row)
+    looks, j = 1 + LOOKS * random_below(space.random, 2), 0
+    for _ in range(looks):
+        j = widen(rows.by_row.other[start + random_below(space.random, end - start)])
+        if centre.x[j] > 0.5 and not space.is_free[j]:
+            break
+    return j
+
+
+@inline
+def _add_square(terms: Floats, slots: Slots, steps: Floats, miss: float, weight: float) -> None:
+    for a in range(len(steps)):
+        for b in range(len(steps)):
+            product = steps[a] * (steps[a] + 2 * miss) if a == b else 2 * steps[a] * steps[b]
+            terms[slots[a], slots[b]] += weight * product
+
+
+@inline
+def _add_pair(terms: Floats, a: int, b: int, only_a: float, only_b: float, both: float) -> None:
+    """What is paid for flipping only a, only b, or both, more than for flipping neither."""
+    terms[a, a] += only_a
+    terms[b, b] += only_b
+    terms[a, b] += both - only_a - only_b
+    terms[b, a] += both - only_a - only_b
+
+
+@inline
+def _add_exact_row(
+    rows: Rows,
+    row: int,
+    activity: float,
+    slots: Slots,
+    steps: Floats,
+    penalty: float,
+    terms: Floats,
+) -> None:
+    """Adds nothing where the row is met, and at least the penalty where not, up to a constant."""
+    kind = _kind(rows, row, activity, steps)
+    if kind == PAIR:
+        now = penalty * _breaks(rows, row, activity)
+        first = penalty * _breaks(rows, row, activity + steps[0]) - now
+        if len(steps) == 1:
+            terms[slots[0], slots[0]] += first
+        else:
+            second = penalty * _breaks(rows, row, activity + steps[1]) - now
+            both = penalty * _breaks(rows, row, activity + steps[0] + steps[1]) - now
+            _add_pair(terms, slots[0], slots[1], first, second, both)
+    elif kind == AT_MOST_ONE:
+        least = activity
+        for step in steps:
+            least += min(step, 0.0)
+        direction = 1.0 if least >= rows.lower[row] - TOLERANCE else -1.0
+        for a in range(len(steps)):
+            for b in range(a):
+                # A variable adds load either when it flips or when it stays.
+                a_flips, b_flips = steps[a] * direction > 0, steps[b] * direction > 0
+                neither = penalty * (not a_flips and not b_flips)
+                only_a = penalty * (a_flips and not b_flips) - neither
+                only_b = penalty * (b_flips and not a_flips) - neither
+                both = penalty * (a_flips and b_flips) - neither
+                _add_pair(terms, slots[a], slots[b], only_a, only_b, both)
+    elif kind == SQUARE:
+        _add_square(terms, slots, steps, activity - rows.upper[row], penalty)
+
+
+@kernel
+def build(
+    rows: Rows, centre: Centre, space: Workspace, shape: Shape, seed: int, terms: Floats
+) -> int:
+    """Grow a set of variables from the seed, and fill `terms` for it. Returns its size."""
+    while size(space.touched):
+        row = member(space.touched, size(space.touched) - 1)
+        space.count[row] = 0
+        include(space.touched, row, False)
+    free, j = 0, seed
+    for _ in range(TRIES_PER_VARIABLE * shape.variables):
+        free += _admit(rows, centre, space, j, free, shape.allows_soft)
+        if free == shape.variables or size(space.touched) == 0:
+            break
+        j = _neighbour(rows, centre, space)
+
+    terms[:] = 0.0
+    cost_range = 0.0
+    for slot in range(free):
+        j = space.free[slot]
+        space.is_free[j] = False
+        terms[slot, slot] = rows.cost[j] * (1.0 - 2.0 * centre.x[j])
+        cost_range += abs(rows.cost[j])
+    # No two states differ in cost by more than the range, so one that breaks a row never wins.
+    penalty = 2 * cost_range if cost_range > 0 else 1.0
+    for place in range(size(space.touched)):
+        row = member(space.touched, place)
+        activity, count = centre.activity[row], space.count[row]
+        slots, steps = space.slot[place, :count], space.step[place, :count]
+        if _kind(rows, row, activity, steps) != SOFT:
+            _add_exact_row(rows, row, activity, slots, steps, penalty, terms)
+            continue
+        typical_step = 0.0
+        for step in steps:
+            typical_step += abs(step) / count
+        above, below = activity - rows.upper[row], activity - rows.lower[row]
+        miss = above if abs(above) < abs(below) else below
+        miss *= 1.0 if _breaks(rows, row, activity) else 1.0 - shape.slack_kept
+        _add_square(terms, slots, steps, miss, penalty / (2 * free) / typical_step**shape.softness)
+    return free
+
+
+@kernel
+def judge(rows: Rows, centre: Centre, free: Ints, state: int, change: Floats) -> tuple[int, float]:
+    """How the flips truly change the number of violated rows and the cost. `change` stays zero."""
+    violated, cost = 0, 0.0
+    for slot in range(len(free)):
+        if state >> slot & 1:
+            sign = 1.0 - 2.0 * centre.x[free[slot]]
+            cost += sign * rows.cost[free[slot]]
+            for k in entries(rows.by_column, free[slot]):
+                change[rows.by_column.other[k]] += sign * rows.by_column.value[k]
+    for slot in range(len(free)):
+        for k in entries(rows.by_column, free[slot]):
+            row = widen(rows.by_column.other[k])
+            if change[row] != 0:
+                activity = centre.activity[row]
+                violated += _breaks(rows, row, activity + change[row])
+                violated -= _breaks(rows, row, activity)
+                change[row] = 0.0
+    return violated, cost

@@ -1,0 +1,1 @@
+"""CHAP inside other tools, one a file, on the public API only."""

@@ -1,0 +1,1 @@
+"""The exact QUBO solver. It knows nothing of MIPs."""

@@ -1,0 +1,78 @@
+"""`solve_qubo`. The search is imported on first use, since Numba is slow to import."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chap.errors import InputError
+from chap.options import Device, Options, QuboMethod, default_threads
+from chap.qubo.effort import Effort
+from chap.qubo.terms import Numbers, Terms
+
+
+@dataclass(frozen=True, eq=False)
+class QuboResult:
+    """`states` has a row for each of the lowest states, and `x` is the first.
+
+    The energies are exact integers if the matrix holds whole numbers only. With the status
+    `feasible`, the search did not finish and lower states may exist.
+    """
+
+    status: Literal["optimal", "feasible"]
+    objective: float
+    x: NDArray[np.int64] = field(repr=False)
+    objectives: Numbers = field(repr=False)
+    states: NDArray[np.int64] = field(repr=False)
+    device: Literal["cpu", "gpu"]
+    seconds: float
+
+
+def solve_qubo(
+    matrix: Any,
+    *,
+    method: QuboMethod = "auto",
+    top: int = 1,
+    device: Device = "auto",
+    threads: int | None = None,
+    time_limit: float | None = None,
+) -> QuboResult:
+    """Minimise x'Qx over binary x, for any square matrix, dense or sparse.
+
+    Finds the `top` lowest states and proves them. At the time limit or at Ctrl-C, it returns the
+    best so far. `docs/qubo.md` explains the methods and what "exact" means for floats.
+    """
+    options = Options(
+        math.inf if time_limit is None else time_limit,
+        default_threads() if threads is None else threads,
+        device,
+    )
+    if method not in get_args(QuboMethod):
+        raise InputError(f"the method must be auto, exhaustive or pruned, not {method!r}")
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"top must be a whole number from 1, not {top}")
+    terms = Terms.of(matrix)
+
+    from chap.qubo.solver import lowest_states
+    from chap.qubo.warmup import load_qubo_kernels
+
+    load_qubo_kernels()
+    with closing(Effort(options.threads, device, options.time_limit)) as effort:
+        effort.wants_gpu(cpu_seconds=0)  # fails at once if a GPU is demanded and missing
+        states, proven = lowest_states(terms, method, top, effort)
+    energies = terms.energies(states)
+    order = np.argsort(energies, kind="stable")
+    ranked = states[order].astype(np.int64)
+    return QuboResult(
+        status="optimal" if proven else "feasible",
+        objective=energies[order[0]].item(),
+        x=ranked[0],
+        objectives=energies[order],
+        states=ranked,
+        device="gpu" if effort.on_gpu else "cpu",
+        seconds=effort.elapsed(),
+    )

@@ -1,0 +1,89 @@
+"""Searches blocks of states on one CPU thread. In a block, all but the first variables are fixed."""
+
+import numpy as np
+
+from chap.arrays import Ints
+from chap.kernels.cpu.enumeration import ENOUGH_FOUND, FUSED, Tables, sweep
+from chap.qubo.leaders import Leaders
+from chap.qubo.rounding import Copy, Load, total, touching
+from chap.qubo.terms import Numbers
+
+SUFFIX_BITS = 11  # the vector and its tables stay in the first-level cache
+
+
+def _suffix_bits(size: int) -> int:
+    return min(SUFFIX_BITS, max(size - FUSED, 0))
+
+
+def _load(bits: int) -> Load:
+    """The vector holds only terms that touch the suffix, so their sum bounds its range."""
+
+    def load(linear: Numbers, pairs: Numbers) -> float:
+        narrow = touching(linear, pairs, _suffix_bits(len(linear))) / (2**bits - 1)
+        return max(narrow, total(linear, pairs) / 2**60)
+
+    return load
+
+
+CPU_LOADS = {16: _load(16), 32: _load(32)}
+
+
+def width_for(copy: Copy, loads: dict[int, Load]) -> int:
+    sizes = np.abs(copy.linear), np.abs(copy.pairs)
+    return next((bits for bits, load in loads.items() if load(*sizes) <= 1), 64)
+
+
+def padded(copy: Copy, size: int) -> tuple[Ints, Ints]:
+    """With variables that have no terms added, up to the size that a kernel needs."""
+    missing = max(size - len(copy.linear), 0)
+    if not missing:
+        return copy.linear, np.ascontiguousarray(copy.pairs)
+    return np.pad(copy.linear, (0, missing)), np.ascontiguousarray(np.pad(copy.pairs, (0, missing)))
+
+
+def _subset_sums(terms: Ints) -> Ints:
+    """For each row of terms, its sum over every subset, in binary order."""
+    sums = np.zeros((len(terms), 1 << terms.shape[1]), terms.dtype)
+    for bit in range(terms.shape[1]):
+        sums[:, 1 << bit : 2 << bit] = sums[:, : 1 << bit] + terms[:, bit, None]
+    return sums
+
+
+class Blocks:
+    """Any thread may search."""
+
+    def __init__(self, copy: Copy, leaders: Leaders, bits: int) -> None:
+        self.bits = min(bits, len(copy.linear))
+        self.count: int = 2 ** (len(copy.linear) - self.bits)
+        self.width = width_for(copy, CPU_LOADS)
+        self._copy, self._leaders = copy, leaders
+        linear, pairs = padded(copy, FUSED)
+        suffix, narrow = _suffix_bits(len(linear)), np.dtype(f"int{self.width}")
+        self._prefix_bits = max(self.bits - suffix - FUSED, 0)
+        lowest = -int(touching(-linear.clip(max=0), -pairs.clip(max=0), suffix))
+        bias = lowest + 2 ** (self.width - 1) if self.width < 64 else 0
+
+        sums = _subset_sums(pairs[: suffix + FUSED + self._prefix_bits, :suffix].astype(narrow))
+        own = np.full(1 << suffix, -bias).astype(narrow)
+        for bit in range(suffix):
+            own[1 << bit : 2 << bit] = own[: 1 << bit] + sums[bit, : 1 << bit]
+        cross = np.stack([sums, -sums], axis=1).reshape(2 * len(sums), -1)
+        first, second = sums[suffix : suffix + FUSED]
+        fused = np.stack([0 * first, first, second, first + second])
+        self._tables = Tables(linear, pairs, suffix, bias, own, cross, fused)
+
+    def search(self, block: int, effort: int = 0) -> None:
+        """Offer the leaders every state of the block that is low enough."""
+        tables, size = self._tables, len(self._copy.linear)
+        x = np.zeros(len(tables.linear), np.int64)
+        x[self.bits : size] = [block >> bit & 1 for bit in range(size - self.bits)]
+        scratch = np.empty_like(x), np.empty_like(tables.own)
+        found = np.empty(ENOUGH_FOUND + 4 * len(tables.own), np.int64)
+        number = 0
+        while number < 1 << self._prefix_bits:
+            threshold = self._leaders.threshold(self._copy)
+            number, count = sweep(tables, x, *scratch, number, self._prefix_bits, threshold, found)
+            if count:
+                states = np.tile(x[:size].astype(np.uint8), (count, 1))
+                states[:, : self.bits] = found[:count, None] >> np.arange(self.bits) & 1
+                self._leaders.offer_from(self._copy, states, effort)

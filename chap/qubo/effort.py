@@ -1,0 +1,73 @@
+"""What a search may use, and for how long."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import timedelta
+from typing import TypeVar
+
+from chap.kernels.cuda.device import choose_gpu
+from chap.options import Device
+
+log = logging.getLogger("chap")
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+GPU_START_SECONDS = 1.5
+REPORT_SECONDS = 2.0
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class Effort:
+    def __init__(self, threads: int, device: Device, time_limit: float = math.inf) -> None:
+        self.threads = threads
+        self.device = device
+        self.time_limit = time_limit
+        self.on_gpu = False
+        self._may_try_gpu = device != "cpu"
+        self._started = time.perf_counter()
+        self._next_report = REPORT_SECONDS
+        self._pool = ThreadPoolExecutor(threads, "chap-qubo")
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._started
+
+    def check_time(self) -> None:
+        if self.elapsed() >= self.time_limit:
+            raise OutOfTimeError
+
+    def wants_gpu(self, cpu_seconds: float) -> bool:
+        """With `auto`, the GPU is started only for work that would take longer than its start."""
+        if self._may_try_gpu and (self.device == "gpu" or cpu_seconds > GPU_START_SECONDS):
+            self._may_try_gpu, self.on_gpu = False, choose_gpu(self.device)
+        return self.on_gpu
+
+    def side_by_side(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> list[Outcome]:
+        """The first job runs in this thread."""
+        first, *others = jobs
+        futures = [self._pool.submit(work, job) for job in others]
+        try:
+            return [work(first), *(future.result() for future in futures)]
+        finally:
+            wait(futures)
+
+    def report(self, progress: Callable[[], str]) -> None:
+        if (now := self.elapsed()) >= self._next_report:
+            self._next_report = now + max(REPORT_SECONDS, now / 20)
+            log.info("%8.1f s  %s", now, progress())
+
+
+def time_left(seconds: float, done: int, whole: int) -> str:
+    doublings = math.log2(max(whole - done, 1)) - math.log2(done)
+    if doublings + math.log2(seconds + 1e-9) > 35:
+        return "more than a thousand years left"
+    return f"{timedelta(seconds=round(seconds * 2**doublings))} left"

@@ -1,0 +1,59 @@
+"""The lowest states found so far, by their true energies."""
+
+import math
+import threading
+
+import numpy as np
+
+from chap.qubo.rounding import Copy
+from chap.qubo.terms import Numbers, States, Terms
+
+MOST_NEAR_MISSES = 20_000
+
+
+class TooCloseError(Exception):
+    """The rounded copy cannot tell too many states from the leaders; a wider one is needed."""
+
+
+class Leaders:
+    """Any thread may call any method."""
+
+    def __init__(self, terms: Terms, top: int) -> None:
+        self.terms = terms
+        self.top = top
+        # States and energies, lowest first. One attribute, so that Ctrl-C cannot part them.
+        self.ranking: tuple[States, Numbers] = (
+            np.zeros((0, terms.size), np.uint8),
+            np.zeros(0, terms.linear.dtype),
+        )
+        self._near_misses = 0
+        self._lock = threading.Lock()
+
+    def threshold(self, copy: Copy) -> int:
+        """Every state that is this low in the copy must be offered."""
+        energies = self.ranking[1]
+        return copy.threshold(energies[-1].item() if len(energies) == self.top else math.inf)
+
+    def offer(self, states: States) -> int:
+        """Returns how many of the states were too high to enter."""
+        energies = self.terms.energies(states)
+        with self._lock:
+            known_states, known = self.ranking
+            enters = energies < known[-1] if len(known) == self.top else np.ones(len(states), bool)
+            if enters.any():
+                states = np.concatenate([known_states, states[enters]])
+                energies = np.concatenate([known, energies[enters]])
+                packed = np.ascontiguousarray(np.packbits(states, axis=1))
+                distinct = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)[1]
+                lowest = distinct[np.argsort(energies[distinct], kind="stable")[: self.top]]
+                self.ranking = states[lowest], energies[lowest]
+        return int((~enters).sum())
+
+    def offer_from(self, copy: Copy, states: States, effort: int = 0) -> None:
+        """Take states that a search of the copy found, and count those that rounding let in."""
+        misses = self.offer(states)
+        if copy.excess > 0:
+            self._near_misses += misses + effort
+            if self._near_misses > MOST_NEAR_MISSES + 100 * self.top:
+                self._near_misses = 0
+                raise TooCloseError

@@ -1,0 +1,85 @@
+"""The integer copies of a QUBO that the kernels search."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from chap.arrays import Floats, Ints
+from chap.qubo.terms import LARGEST_EXACT, Numbers
+
+# Of the sum of all absolute terms: how much better a state that the widest copy misses can be.
+LAST_TOLERANCE = 1e-12
+
+# Given the absolute linear and pair terms, the part of a width that a kernel needs: 1 is all of it.
+Load = Callable[[Numbers, Numbers], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """A state's energy here exceeds `scale` times its true energy by at most `excess`."""
+
+    linear: Ints
+    pairs: Ints  # dense and symmetric
+    scale: Fraction
+    excess: Fraction
+
+    def threshold(self, energy: float) -> int:
+        """The highest energy here that a state can have if it truly is below `energy`."""
+        highest = int(self.linear.clip(min=0).sum() + self.pairs.clip(min=0).sum() // 2)
+        if energy == math.inf:
+            return highest
+        return min(math.ceil(Fraction(energy) * self.scale + self.excess) - 1, highest)
+
+
+def total(linear: Numbers, pairs: Numbers) -> float:
+    """Given absolute terms, a bound on every sum of terms. Exact for integers."""
+    bound: float = (linear.sum() + np.triu(pairs).sum()).item()
+    return bound
+
+
+def touching(linear: Numbers, pairs: Numbers, count: int) -> float:
+    """Likewise, for the terms in which one of the first so many variables appears."""
+    bound: float = (linear[:count].sum() + np.triu(pairs)[:count].sum()).item()
+    return bound
+
+
+def copies(linear: Numbers, pairs: Numbers, loads: Sequence[Load]) -> Iterator[Copy]:
+    """Integers as they are. Floats rounded to fill each narrow width in turn, then 64 bits."""
+    if linear.dtype == np.int64:
+        yield _exact(linear, pairs, Fraction(1))
+        return
+    sizes = np.abs(linear), np.abs(pairs)
+    widest = rounded(linear, pairs, lambda *terms: total(*terms) / LARGEST_EXACT)
+    if widest.excess == 0 and total(np.abs(widest.linear), np.abs(widest.pairs)) < 2**53:
+        yield widest  # halves, quarters and the like
+        return
+    for load in loads:
+        yield rounded(linear, pairs, load)
+    allowance = Fraction(LAST_TOLERANCE * total(*sizes)) * widest.scale
+    yield Copy(widest.linear, widest.pairs, widest.scale, -allowance)
+
+
+def _exact(linear: Ints, pairs: Ints, scale: Fraction) -> Copy:
+    divisor = math.gcd(int(np.gcd.reduce(linear)), int(np.gcd.reduce(pairs, axis=None))) or 1
+    return Copy(linear // divisor, pairs // divisor, scale / divisor, Fraction(0))
+
+
+def rounded(linear: Floats, pairs: Floats, load: Load) -> Copy:
+    # Scaling by a power of two is exact, and so are the rounding errors below.
+    largest = math.frexp(max(np.abs(linear).max(), np.abs(pairs).max()))[1]
+    near_one = np.ldexp(np.abs(linear), -largest), np.ldexp(np.abs(pairs), -largest)
+    exponent = -largest - math.frexp(load(*near_one))[1]
+    while True:
+        scaled = np.ldexp(linear, exponent), np.ldexp(pairs, exponent)
+        whole_linear, whole_pairs = (np.round(terms).astype(np.int64) for terms in scaled)
+        if load(np.abs(whole_linear), np.abs(whole_pairs)) <= 1:
+            break
+        exponent -= 1
+    errors = whole_linear - scaled[0], whole_pairs - scaled[1]
+    if not any(error.any() for error in errors):
+        return _exact(whole_linear, whole_pairs, Fraction(2) ** exponent)
+    excess = total(*(error.clip(min=0) for error in errors)) + 1  # the 1 covers float64's own noise
+    return Copy(whole_linear, whole_pairs, Fraction(2) ** exponent, Fraction(excess))

@@ -1,0 +1,37 @@
+"""The spin form of a QUBO, and a tabu search on it.
+
+With x = (1 + s) / 2 and one more spin to carry the linear terms, four times the energy is a
+constant plus the sum of J_ij s_i s_j over all pairs. Flipping every spin changes nothing.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from chap.arrays import Floats
+from chap.kernels.cpu.containers import compress, random_state
+from chap.kernels.cpu.spin_tabu import descend
+from chap.qubo.terms import Numbers, States
+
+
+def couplings_of(linear: Numbers, pairs: sp.csr_array) -> sp.csr_array:
+    """J, with the extra spin last."""
+    fields = sp.csr_array((2 * linear + pairs.sum(axis=1))[None, :])
+    return sp.block_array([[pairs, fields.T], [fields, None]], format="csr")
+
+
+def states_of(spins: Numbers) -> States:
+    states: States = (spins[:, :-1] == spins[:, -1:]).astype(np.uint8)
+    return states
+
+
+class SpinTabu:
+    def __init__(self, couplings: sp.csr_array) -> None:
+        self._couplings = compress(couplings.astype(np.float64).sorted_indices())
+        self._random = random_state(np.random.default_rng(0))
+
+    def improve(self, start: Numbers, steps: int) -> Floats:
+        """The best spins met from `start`. If it is short, the later spins are left out."""
+        spins, best = start.astype(np.float64), start.astype(np.float64)
+        fields, free_from = np.zeros(len(spins)), np.zeros(len(spins), np.int64)
+        descend(self._couplings, spins, fields, free_from, best, steps, self._random)
+        return best

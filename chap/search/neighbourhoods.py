@@ -1,0 +1,80 @@
+"""The binary neighbourhoods of points, as QUBOs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chap.arrays import Floats, Ints
+from chap.kernels.cpu.containers import compress, index_set, random_state
+from chap.kernels.cpu.neighbourhood import MOST_FREE, Centre, Rows, Shape, Workspace, build, judge
+from chap.search.space import SearchSpace
+
+MOST_ROWS = 20_000  # of one neighbourhood
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    centre: Centre
+    free: Ints
+    terms: Floats  # pair terms, with the linear ones on the diagonal
+
+
+class Neighbourhoods:
+    """An equality with a slack column of its own counts as an inequality, with the slack's cost
+    passed on to the row's other variables. All other non-binaries stay where they are."""
+
+    def __init__(self, space: SearchSpace, random: np.random.Generator) -> None:
+        self._space = space
+        program = space.program
+        columns = program.matrix.tocsc()
+        alone = np.flatnonzero((np.diff(columns.indptr) == 1) & (program.lower < program.upper))
+        alone = alone[alone >= space.integers]
+        row = columns.indices[columns.indptr[alone]]
+        in_equality = program.row_lower[row] == program.row_upper[row]
+        self._slack_rows, first = np.unique(row[in_equality], return_index=True)
+        self._slacks = slacks = alone[in_equality][first]
+        self._slack_factor = factor = columns.data[columns.indptr[slacks]]
+
+        lower, upper = program.row_lower.copy(), program.row_upper.copy()
+        ends = factor * program.lower[slacks], factor * program.upper[slacks]
+        lower[self._slack_rows] -= np.maximum(*ends)
+        upper[self._slack_rows] -= np.minimum(*ends)
+        price = np.zeros(len(lower))
+        price[self._slack_rows] = -program.cost[slacks] / factor
+        binary = columns[:, : space.binaries]
+        cost = program.cost[: space.binaries] + binary.T @ price
+        self._rows = Rows(compress(binary.tocsr()), compress(binary), lower, upper, cost)
+
+        room = min(len(lower), MOST_ROWS // 2) * 2
+        self._change = np.zeros(len(lower))
+        self._workspace = Workspace(
+            free=np.zeros(MOST_FREE, np.int64),
+            touched=index_set(len(lower)),
+            is_free=np.zeros(space.binaries, np.bool_),
+            count=np.zeros(len(lower), np.int64),
+            slot=np.zeros((room, MOST_FREE), np.uint8),
+            step=np.zeros((room, MOST_FREE)),
+            random=random_state(random),
+        )
+
+    def centre(self, x: Floats) -> Centre:
+        without_slack = x.copy()
+        without_slack[self._slacks] = 0.0
+        return Centre(x, self._space.program.matrix @ without_slack)
+
+    def around(self, centre: Centre, seed: int, shape: Shape) -> Neighbourhood:
+        terms = np.empty((shape.variables, shape.variables))
+        size = build(self._rows, centre, self._workspace, shape, seed, terms)
+        return Neighbourhood(centre, self._workspace.free[:size].copy(), terms[:size, :size])
+
+    def judge(self, neighbourhood: Neighbourhood, state: int) -> tuple[int, float]:
+        """The change in the number of violated rows, and in the objective."""
+        return judge(self._rows, neighbourhood.centre, neighbourhood.free, state, self._change)
+
+    def point(self, neighbourhood: Neighbourhood, state: int) -> Floats:
+        x, free = neighbourhood.centre.x.copy(), neighbourhood.free
+        flipped = free[state >> np.arange(len(free)) & 1 == 1]
+        x[flipped] = 1.0 - x[flipped]
+        missing = self._space.program.row_upper - self.centre(x).activity
+        x[self._slacks] = missing[self._slack_rows] / self._slack_factor
+        return x

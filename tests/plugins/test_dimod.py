@@ -1,0 +1,26 @@
+import pytest
+
+dimod = pytest.importorskip("dimod", reason="needs the extra [dimod]")
+
+from chap.plugins.dimod import ChapSampler  # noqa: E402
+
+
+def test_it_has_the_interface_of_a_sampler():
+    dimod.testing.assert_sampler_api(ChapSampler())
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+def test_it_agrees_with_dimods_exact_solver(vartype):
+    labels = ["a", ("b", 1), 7, "d", 2.5, "f", 0]
+    bqm = dimod.generators.gnp_random_bqm(labels, 0.6, vartype, random_state=0)
+    samples = ChapSampler().sample(bqm, top=5, device="cpu")
+    expected = sorted(dimod.ExactSolver().sample(bqm).record.energy)[:5]
+    assert list(samples.record.energy) == pytest.approx(expected)
+    assert (samples.vartype, samples.info["status"]) == (bqm.vartype, "optimal")
+    assert set(samples.variables) == set(labels)
+
+
+def test_ising_and_empty_models():
+    best = ChapSampler().sample_ising({"a": 1}, {("a", "b"): 2}, device="cpu").first
+    assert (best.sample, best.energy) == ({"a": -1, "b": 1}, -3)
+    assert ChapSampler().sample(dimod.BQM({}, {}, 1.5, "SPIN"), device="cpu").first.energy == 1.5
