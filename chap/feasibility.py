@@ -12,7 +12,7 @@ from chap.model import Model, as_vector
 
 TOLERANCE = 1e-6
 INTEGRALITY_TOLERANCE = 1e-5
-_DUST = 1e-9  # a continuous value this near to an integer is rounded, if that does no harm
+_DUST = (1e-9, 1e-12, 0.0)  # a continuous value so near an integer is rounded, if that does no harm
 _ROUNDING_ERROR = 4 * np.finfo(np.float64).eps
 
 
@@ -62,8 +62,8 @@ def certify(model: Model, x: Floats) -> Floats | None:
     if not np.isfinite(x).all():
         return None
     whole = np.round(x)
-    for rounded in (model.integer | (np.abs(x - whole) < _DUST), model.integer):
-        clipped = np.clip(np.where(rounded, whole, x), model.lower, model.upper)
+    for dust in _DUST:
+        clipped = np.clip(np.where(np.abs(x - whole) < dust, whole, x), model.lower, model.upper)
         candidate = np.where(model.integer, whole, clipped) + 0.0  # which turns -0.0 into 0.0
         if _satisfies(model, candidate):
             return candidate

@@ -1,22 +1,31 @@
 """The binary neighbourhoods of points, as QUBOs."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import compress, index_set, random_state
-from chap.kernels.cpu.neighbourhood import MOST_FREE, Centre, Rows, Shape, Workspace, build, judge
+from chap.kernels.cpu.neighbourhood import (
+    MOST_FREE,
+    Centre,
+    Rows,
+    Shape,
+    Subproblems,
+    Workspace,
+    build,
+    pick,
+)
 from chap.search.space import SearchSpace
 
 MOST_ROWS = 20_000  # of one neighbourhood
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
-    centre: Centre
-    free: Ints
-    terms: Floats  # pair terms, with the linear ones on the diagonal
+class Choice(NamedTuple):
+    more_violated: int
+    more_cost: float
+    problem: int
+    state: int
 
 
 class Neighbourhoods:
@@ -48,7 +57,6 @@ class Neighbourhoods:
         room = min(len(lower), MOST_ROWS // 2) * 2
         self._change = np.zeros(len(lower))
         self._workspace = Workspace(
-            free=np.zeros(MOST_FREE, np.int64),
             touched=index_set(len(lower)),
             is_free=np.zeros(space.binaries, np.bool_),
             count=np.zeros(len(lower), np.int64),
@@ -62,17 +70,21 @@ class Neighbourhoods:
         without_slack[self._slacks] = 0.0
         return Centre(x, self._space.program.matrix @ without_slack)
 
-    def around(self, centre: Centre, seed: int, shape: Shape) -> Neighbourhood:
-        terms = np.empty((shape.variables, shape.variables))
-        size = build(self._rows, centre, self._workspace, shape, seed, terms)
-        return Neighbourhood(centre, self._workspace.free[:size].copy(), terms[:size, :size])
+    def around(self, centre: Centre, seeds: Ints, size: int, shape: Shape) -> Subproblems:
+        count = len(seeds)
+        problems = Subproblems(
+            np.zeros(count, np.int64),
+            np.zeros((count, size), np.int64),
+            np.empty((count, size, size)),
+        )
+        build(self._rows, centre, self._workspace, shape, seeds, problems)
+        return problems
 
-    def judge(self, neighbourhood: Neighbourhood, state: int) -> tuple[int, float]:
-        """The change in the number of violated rows, and in the objective."""
-        return judge(self._rows, neighbourhood.centre, neighbourhood.free, state, self._change)
+    def best(self, centre: Centre, problems: Subproblems, states: Ints) -> Choice:
+        return Choice(*pick(self._rows, centre, problems, states, self._change))
 
-    def point(self, neighbourhood: Neighbourhood, state: int) -> Floats:
-        x, free = neighbourhood.centre.x.copy(), neighbourhood.free
+    def point(self, centre: Centre, problems: Subproblems, problem: int, state: int) -> Floats:
+        x, free = centre.x.copy(), problems.free[problem, : problems.sizes[problem]]
         flipped = free[state >> np.arange(len(free)) & 1 == 1]
         x[flipped] = 1.0 - x[flipped]
         missing = self._space.program.row_upper - self.centre(x).activity

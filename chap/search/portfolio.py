@@ -116,6 +116,9 @@ class Portfolio:
         copies = worker.copies(self._options.threads)
 
         def share() -> float:
-            return (worker.share + worker.earned_share * pool.credit(worker.name)) / copies
+            opening = worker.opening_share if self.gate.best is None else 0.0
+            return (
+                worker.share + opening + worker.earned_share * pool.credit(worker.name)
+            ) / copies
 
         return Task(worker.name, worker.run(context), share, own_processes.close, worker.head_start)

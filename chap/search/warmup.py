@@ -22,5 +22,6 @@ def load_search_kernels() -> None:
         search(space.problem, new_tabu(space.problem, random), 0)
         neighbourhoods = Neighbourhoods(space, random)
         centre = neighbourhoods.centre(np.zeros(1))
-        neighbourhoods.judge(neighbourhoods.around(centre, 0, Shape(1, False, 0.0, 0.0)), 1)
+        problems = neighbourhoods.around(centre, np.zeros(1, np.int64), 1, Shape(False, 0.0))
+        neighbourhoods.best(centre, problems, np.zeros((1, 1), np.int64))
         list(Fixer(space, random).fix(np.arange(1), np.zeros(1), Tactic()))

@@ -54,4 +54,5 @@ class Worker:
     copies: Callable[[int], int] = lambda threads: 1
     head_start: float = 0.0  # seconds of work before the share applies
     earned_share: float = 0.0  # is added, times the part of the elite that this worker found
+    opening_share: float = 0.0  # is added until there is a solution
     needs_gpu: bool = False

@@ -4,9 +4,9 @@ from chap.search.worker import Worker
 from chap.workers import climbers, dive, fpr, lp, polish, pump, qubo, tabu, tree
 
 WORKERS = (
-    Worker("tabu", tabu.run, share=4.0, copies=lambda threads: 1 + threads // 2),
-    Worker("fpr", fpr.run, share=1.5, copies=lambda threads: 1 + threads // 8),
-    Worker("lp", lp.run, share=5.0, copies=lambda threads: 2 + (threads >= 4)),
+    Worker("tabu", tabu.run, share=4.0, copies=lambda threads: max(2, 1 + threads // 2)),
+    Worker("fpr", fpr.run, share=1.5, opening_share=2.0, copies=lambda threads: 1 + threads // 8),
+    Worker("lp", lp.run, share=4.0, copies=lambda threads: 2 + (threads >= 4)),
     Worker("polish", polish.run, share=2.0),
     Worker("pump", pump.run, share=1.0, copies=lambda threads: 1 + threads // 12),
     Worker("dive", dive.run, share=3.0, copies=lambda threads: 1 + threads // 4),

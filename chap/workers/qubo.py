@@ -5,16 +5,16 @@ from collections.abc import Generator
 import numpy as np
 
 from chap.arrays import Ints
-from chap.kernels.cpu.neighbourhood import Shape
+from chap.kernels.cpu.neighbourhood import Shape, Subproblems
 from chap.qubo.batch import GpuBatch, low_states
 from chap.search.bandit import Bandit
-from chap.search.neighbourhoods import Neighbourhood, Neighbourhoods
+from chap.search.neighbourhoods import Neighbourhoods
 from chap.search.pool import Point
 from chap.search.worker import IDLE, Context, Slices
 
-CPU_SIZES = (20, 26)
-GPU_SIZE, GPU_BATCH = 32, 128
-CREDIT_FOR_GPU = 0.4  # the climbers need it too
+CPU_SIZES = (22, 30)  # at first, and with full credit
+GPU_SIZE, GPU_BATCH = 32, 256
+FULL_CREDIT = 0.3  # of the elite; with less, the GPU is left to the climbers
 LOW_STATES = 8
 STATES_PER_WORK = 50  # enumerating so many takes as long as visiting one nonzero
 OVERHEAD_WORK = 300_000
@@ -25,31 +25,33 @@ def run(context: Context) -> Slices:
     if space.binaries < 2:
         return
     neighbourhoods = Neighbourhoods(space, random)
-    sizes = Bandit(CPU_SIZES, random)
-    softness = Bandit((None, 1.0, 2.0), random)  # None keeps every row exact
+    softness = Bandit((0.0, 1.0, 2.0), random)  # 0 keeps every row exact
     gpu: GpuBatch | None = None
     while True:
         if (point := _choose_point(context)) is None:
             yield IDLE
             continue
-        on_gpu = pool.credit(context.name) >= CREDIT_FOR_GPU and context.gpu_is_ready()
-        size, count = (GPU_SIZE, GPU_BATCH) if on_gpu else (sizes.draw(), 1)
         centre, soft = neighbourhoods.centre(point.x), softness.draw()
-        shapes = (Shape(size, bool(soft), random.random(), soft or 0.0) for _ in range(count))
-        seeds = _seeds(context, point, count)
-        batch = [neighbourhoods.around(centre, *pair) for pair in zip(seeds, shapes, strict=True)]
-        batch = [neighbourhood for neighbourhood in batch if len(neighbourhood.free) > 1]
-        if on_gpu and batch:
+        shape = Shape(allows_soft=soft > 0, softness=soft)
+        credit = pool.credit(context.name)
+        if credit >= FULL_CREDIT and context.gpu_is_ready():
+            problems = neighbourhoods.around(
+                centre, _seeds(context, point, GPU_BATCH), GPU_SIZE, shape
+            )
             gpu = gpu or GpuBatch()
-            found = yield from _on_gpu(gpu, batch)
+            states = yield from _on_gpu(gpu, problems)
         else:
-            found = [low_states(neighbourhood.terms, LOW_STATES) for neighbourhood in batch]
-        reward = _offer_best(context, neighbourhoods, point, batch, found)
+            most = round(np.interp(credit, (0, FULL_CREDIT), CPU_SIZES))
+            problems = neighbourhoods.around(centre, _seeds(context, point, 1), most, shape)
+            size = max(int(problems.sizes[0]), 1)
+            states = low_states(problems.terms[0, :size, :size], LOW_STATES)[None]
+            yield OVERHEAD_WORK + space.sweep + 2**size // STATES_PER_WORK
+        best, reward = neighbourhoods.best(centre, problems, states), 0.0
+        if (best.more_violated, best.more_cost) <= (0, -pool.least_gain()):
+            cutoff = pool.cutoff()
+            found = context.offer(neighbourhoods.point(centre, problems, best.problem, best.state))
+            reward = 1.0 if not len(found.violated) and found.objective <= cutoff else 0.5
         softness.reward(reward)
-        if not on_gpu:
-            sizes.reward(reward)
-        states = 0 if on_gpu else sum(2 ** len(neighbourhood.free) for neighbourhood in batch)
-        yield OVERHEAD_WORK + space.sweep + states // STATES_PER_WORK
 
 
 def _choose_point(context: Context) -> Point | None:
@@ -60,7 +62,7 @@ def _choose_point(context: Context) -> Point | None:
     return elite[int(len(elite) * random.random() ** 2)] if elite else None
 
 
-def _seeds(context: Context, point: Point, count: int) -> list[int]:
+def _seeds(context: Context, point: Point, count: int) -> Ints:
     """Binaries of the violated rows if there are any, else mostly those that are on."""
     space, random = context.space, context.random
     if len(point.violated):
@@ -68,42 +70,15 @@ def _seeds(context: Context, point: Point, count: int) -> list[int]:
         candidates = candidates[candidates < space.binaries]
     else:
         candidates = np.flatnonzero(point.x[: space.binaries] >= (random.random() < 0.8))
-    seeds: list[int] = random.choice(
-        candidates if len(candidates) else space.binaries, count
-    ).tolist()
-    return seeds
+    return random.choice(candidates if len(candidates) else space.binaries, count).astype(np.int64)
 
 
-def _on_gpu(gpu: GpuBatch, batch: list[Neighbourhood]) -> Generator[int, None, list[Ints]]:
-    gpu.start([neighbourhood.terms for neighbourhood in batch], LOW_STATES)
+def _on_gpu(gpu: GpuBatch, problems: Subproblems) -> Generator[int, None, Ints]:
+    gpu.start(problems.terms[:, : problems.sizes.max(), : problems.sizes.max()], LOW_STATES)
     try:
-        yield OVERHEAD_WORK * len(batch)
+        yield OVERHEAD_WORK
         while gpu.is_busy():
             yield IDLE
     finally:
-        found = gpu.collect()  # also when cut short: the arrays must outlive the kernel
-    return found
-
-
-def _offer_best(
-    context: Context,
-    neighbourhoods: Neighbourhoods,
-    point: Point,
-    batch: list[Neighbourhood],
-    found: list[Ints],
-) -> float:
-    """Offer the best state if it beats the point. Returns how much that is worth, in [0, 1]."""
-    outcomes = [
-        (*neighbourhoods.judge(neighbourhood, state), number, state)
-        for number, (neighbourhood, states) in enumerate(zip(batch, found, strict=True))
-        for state in states.tolist()
-        if state
-    ]
-    if not outcomes:
-        return 0.0
-    violated, cost, number, state = min(outcomes)
-    if (violated, cost) > (0, -context.pool.least_gain()):
-        return 0.0
-    cutoff = context.pool.cutoff()
-    offered = context.offer(neighbourhoods.point(batch[number], state))
-    return 1.0 if not len(offered.violated) and offered.objective <= cutoff else 0.2
+        states = gpu.collect()  # also when cut short: the arrays must outlive the kernel
+    return states

@@ -16,6 +16,7 @@ PATIENCE_SWEEPS = 150  # over the matrix, without progress, in the shortest epis
 LEAST_PATIENCE = 6 * SLICE_WORK
 REFRESH_SWEEPS = 30
 STAMINA = 10
+HASTE = 6
 
 
 def configure(tabu: Tabu, space: SearchSpace) -> None:
@@ -46,9 +47,14 @@ def run(context: Context) -> Slices:
         tabu.pull[:] = space.pull(cost_exponent.draw())
         restart(tabu, _start(context, first=episode == 1 and context.copy == 0))
         patience = _luby(episode) * max(PATIENCE_SWEEPS * space.sweep, LEAST_PATIENCE)
-        reward = yield from _episode(context, tabu, patience)
+        reward = yield from _episode(context, tabu, patience // (HASTE if _repairs(context) else 1))
         for bandit in (tenure, cutoff_is_row, cost_exponent, cost_sample, weight_decay):
             bandit.reward(reward)
+
+
+def _repairs(context: Context) -> bool:
+    """Every other copy runs short episodes, mostly from the points where others failed."""
+    return context.copy % 2 == 1
 
 
 def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None, float]:
@@ -80,6 +86,8 @@ def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None
 def _start(context: Context, first: bool) -> Floats:
     space, pool, random = context.space, context.pool, context.random
     elite = pool.elite()
+    if _repairs(context) and random.random() < 0.6 and (point := pool.take_partial(context.name)):
+        return point.x
     if elite and random.random() < 0.6:
         return elite[0 if random.random() < 0.7 else random.integers(len(elite))].x
     if (elite or not first) and random.random() < 0.8:

@@ -32,7 +32,7 @@ def points(swarm):
 
 def scored(space, random, climbers, **settings):
     swarm = swarm_at_random_points(space, random, climbers, **settings)
-    weight = random.integers(1, 4, swarm.state.weight.shape).astype(np.float32)
+    weight = random.integers(1, 4, swarm.state.weight.shape).astype(np.uint16)
     with swarm.stream:
         swarm.state.weight.set(weight)
     swarm.refresh()

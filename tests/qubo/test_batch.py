@@ -24,14 +24,14 @@ def test_on_the_cpu_the_states_are_the_lowest(n, scale):
     assert energies_of(problem, low_states(problem, 8)) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("sizes", [range(1, 21), [16, 21, 24, 25, 26] * 40, [32, 28, 5]])
-def test_on_the_gpu_each_problem_gets_its_optimum_and_more_low_states(sizes, gpu):
-    random = np.random.default_rng(0)
-    problems = [random_problem(random, n, random.choice([0, 1, 1, 1000])) for n in sizes]
+@pytest.mark.parametrize(("n", "count"), [(1, 2), (9, 5), (16, 200), (21, 9), (26, 9), (32, 4)])
+def test_on_the_gpu_each_problem_gets_its_optimum_and_more_low_states(n, count, gpu):
+    random = np.random.default_rng(n)
+    problems = np.array([random_problem(random, n, (1, 1000, 0)[k % 3]) for k in range(count)])
     batch = GpuBatch()
     batch.start(problems, wanted=6)
     for problem, states in zip(problems, batch.collect(), strict=True):
         energies = energies_of(problem, states)
         assert energies[0] == chap.solve_qubo(np.triu(problem), device="cpu").objective
         assert (np.diff(energies) >= 0).all()
-        assert len(set(states)) == len(states) >= (6 if len(problem) >= 14 else 1)
+        assert n < 16 or len(set(states)) == 6

@@ -34,9 +34,9 @@ def structured_model(random, binaries=16):
     return model, np.append(x, 3.0)
 
 
-def outcomes(model, neighbourhoods, neighbourhood):
-    states = range(2 ** len(neighbourhood.free))
-    return [chap.check(model, neighbourhoods.point(neighbourhood, state)) for state in states]
+def verdicts_of(model, neighbourhoods, centre, problems):
+    states = range(2 ** problems.sizes[0])
+    return [chap.check(model, neighbourhoods.point(centre, problems, 0, state)) for state in states]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -44,16 +44,16 @@ def test_with_exact_rows_the_optimum_is_that_of_the_neighbourhood(seed):
     random = np.random.default_rng(seed)
     model, x = structured_model(random)
     neighbourhoods = Neighbourhoods(reference.space_of(model), random)
-    shape = Shape(8, False, 0.0, 0.0)
     for start_is_partial in (False, True):
-        neighbourhood = neighbourhoods.around(neighbourhoods.centre(x), seed % 16, shape)
-        verdicts = outcomes(model, neighbourhoods, neighbourhood)
-        found = verdicts[low_states(neighbourhood.terms, 1)[0]]
+        centre = neighbourhoods.centre(x)
+        problems = neighbourhoods.around(centre, np.array([seed % 16]), 8, Shape(False, 0.0))
+        verdicts = verdicts_of(model, neighbourhoods, centre, problems)
+        found = verdicts[low_states(problems.terms[0], 1)[0]]
         feasible = [verdict.objective for verdict in verdicts if verdict.valid]
         assert feasible or start_is_partial
         if feasible:
             assert (found.valid, found.objective) == (True, min(feasible))
-        x = neighbourhoods.point(neighbourhood, 1)
+        x = neighbourhoods.point(centre, problems, 0, 1)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -61,10 +61,12 @@ def test_states_are_judged_as_the_model_would(seed):
     random = np.random.default_rng(seed)
     model, x = structured_model(random)
     neighbourhoods = Neighbourhoods(reference.space_of(model), random)
-    neighbourhood = neighbourhoods.around(neighbourhoods.centre(x), 0, Shape(7, True, 0.5, 1.0))
-    for state, verdict in enumerate(outcomes(model, neighbourhoods, neighbourhood)):
-        violated, cost = neighbourhoods.judge(neighbourhood, state)
-        assert (violated == 0, cost) == (verdict.valid, verdict.objective - model.cost @ x)
+    centre = neighbourhoods.centre(x)
+    problems = neighbourhoods.around(centre, np.array([0]), 7, Shape(True, 1.0))
+    for state, verdict in enumerate(verdicts_of(model, neighbourhoods, centre, problems)):
+        choice = neighbourhoods.best(centre, problems, np.array([[state]]))
+        assert (choice.more_violated == 0) == verdict.valid
+        assert choice.more_cost == verdict.objective - model.cost @ x
 
 
 @pytest.mark.parametrize(("device", "binaries"), [("cpu", 24), ("gpu", 40)])

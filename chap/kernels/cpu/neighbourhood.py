@@ -54,8 +54,7 @@ class Centre(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    free: Ints  # the chosen variables
-    touched: IndexSet  # their rows
+    touched: IndexSet  # the rows of the free variables
     is_free: Flags
     count: Ints  # for each row, its free variables
     slot: Slots  # and, by place in `touched`, which they are
@@ -63,10 +62,16 @@ class Workspace(NamedTuple):
     random: Random
 
 
+class Subproblems(NamedTuple):
+    """A row for each. Slots beyond its size are unused, and their terms keep them at zero."""
+
+    sizes: Ints
+    free: Ints  # the variable in each slot
+    terms: Floats  # pair terms, with the linear ones on the diagonal
+
+
 class Shape(NamedTuple):
-    variables: int
     allows_soft: bool
-    slack_kept: float  # a soft row aims to keep this part of the slack that it has
     softness: float  # 1: being off by one unit costs as much as a flip; 2: being off by a flip does
 
 
@@ -114,7 +119,7 @@ def _admit(rows: Rows, centre: Centre, space: Workspace, j: int, slot: int, soft
         place, count = space.touched.place[row], space.count[row]
         space.slot[place, count], space.step[place, count] = slot, sign * rows.by_column.value[k]
         space.count[row] += 1
-    space.is_free[j], space.free[slot] = True, j
+    space.is_free[j] = True
     return True
 
 
@@ -187,31 +192,39 @@ def _add_exact_row(
         _add_square(terms, slots, steps, activity - rows.upper[row], penalty)
 
 
-@kernel
-def build(
-    rows: Rows, centre: Centre, space: Workspace, shape: Shape, seed: int, terms: Floats
-) -> int:
-    """Grow a set of variables from the seed, and fill `terms` for it. Returns its size."""
+@inline
+def _grow(rows: Rows, centre: Centre, space: Workspace, shape: Shape, j: int, free: Ints) -> int:
+    """Free variables that share rows, starting from j. Returns how many."""
     while size(space.touched):
         row = member(space.touched, size(space.touched) - 1)
         space.count[row] = 0
         include(space.touched, row, False)
-    free, j = 0, seed
-    for _ in range(TRIES_PER_VARIABLE * shape.variables):
-        free += _admit(rows, centre, space, j, free, shape.allows_soft)
-        if free == shape.variables or size(space.touched) == 0:
+    count = 0
+    for _ in range(TRIES_PER_VARIABLE * len(free)):
+        free[count] = j
+        count += _admit(rows, centre, space, j, count, shape.allows_soft)
+        if count == len(free) or size(space.touched) == 0:
             break
         j = _neighbour(rows, centre, space)
+    for slot in range(count):
+        space.is_free[free[slot]] = False
+    return count
 
+
+@inline
+def _fill(
+    rows: Rows, centre: Centre, space: Workspace, shape: Shape, free: Ints, terms: Floats
+) -> None:
     terms[:] = 0.0
     cost_range = 0.0
-    for slot in range(free):
-        j = space.free[slot]
-        space.is_free[j] = False
-        terms[slot, slot] = rows.cost[j] * (1.0 - 2.0 * centre.x[j])
-        cost_range += abs(rows.cost[j])
+    for slot in range(len(free)):
+        terms[slot, slot] = rows.cost[free[slot]] * (1.0 - 2.0 * centre.x[free[slot]])
+        cost_range += abs(terms[slot, slot])
     # No two states differ in cost by more than the range, so one that breaks a row never wins.
     penalty = 2 * cost_range if cost_range > 0 else 1.0
+    for slot in range(len(free), len(terms)):
+        terms[slot, slot] = penalty
+    slack_used = random_below(space.random, 17) / 16  # the part that a soft row aims to give up
     for place in range(size(space.touched)):
         row = member(space.touched, place)
         activity, count = centre.activity[row], space.count[row]
@@ -224,14 +237,25 @@ def build(
             typical_step += abs(step) / count
         above, below = activity - rows.upper[row], activity - rows.lower[row]
         miss = above if abs(above) < abs(below) else below
-        miss *= 1.0 if _breaks(rows, row, activity) else 1.0 - shape.slack_kept
-        _add_square(terms, slots, steps, miss, penalty / (2 * free) / typical_step**shape.softness)
-    return free
+        miss *= 1.0 if _breaks(rows, row, activity) else slack_used
+        weight = penalty / (2 * len(free)) / typical_step**shape.softness
+        _add_square(terms, slots, steps, miss, weight)
 
 
 @kernel
-def judge(rows: Rows, centre: Centre, free: Ints, state: int, change: Floats) -> tuple[int, float]:
-    """How the flips truly change the number of violated rows and the cost. `change` stays zero."""
+def build(
+    rows: Rows, centre: Centre, space: Workspace, shape: Shape, seeds: Ints, out: Subproblems
+) -> None:
+    """One subproblem from each seed variable."""
+    for number in range(len(seeds)):
+        out.sizes[number] = count = _grow(
+            rows, centre, space, shape, seeds[number], out.free[number]
+        )
+        _fill(rows, centre, space, shape, out.free[number, :count], out.terms[number])
+
+
+@inline
+def _judge(rows: Rows, centre: Centre, free: Ints, state: int, change: Floats) -> tuple[int, float]:
     violated, cost = 0, 0.0
     for slot in range(len(free)):
         if state >> slot & 1:
@@ -248,3 +272,21 @@ def judge(rows: Rows, centre: Centre, free: Ints, state: int, change: Floats) ->
                 violated -= _breaks(rows, row, activity)
                 change[row] = 0.0
     return violated, cost
+
+
+@kernel
+def pick(
+    rows: Rows, centre: Centre, problems: Subproblems, states: Ints, change: Floats
+) -> tuple[int, float, int, int]:
+    """Of each problem's states, the one that truly is best: most rows mended, then least cost.
+
+    Returns its change in violated rows and in cost, its problem and itself. `change` stays zero.
+    """
+    best = len(change) + 1, 0.0, 0, 0
+    for number in range(len(states)):
+        free = problems.free[number, : problems.sizes[number]]
+        for state in states[number]:
+            violated, cost = _judge(rows, centre, free, state, change)
+            if violated < best[0] or (violated == best[0] and cost < best[1]):
+                best = violated, cost, number, state
+    return best

@@ -6,6 +6,9 @@
 
 typedef unsigned long long Key;  // orders moves, the best highest; 0 stands for none
 
+typedef unsigned short Weight;  // narrow, since scoring short rows is bound by memory traffic
+constexpr int HEAVIEST = 0xffff;
+
 constexpr double TOLERANCE = 5e-7;
 constexpr double SMALLEST_SHIFT = 1e-6;
 constexpr double LARGEST_SHIFT = 1e15;
@@ -57,7 +60,7 @@ struct Point {
 struct Climbers {
   Point current, best;
   double* residual;
-  float* weight;
+  Weight* weight;
   Key* owner;            // per row: the best move that would disturb it
   float* score;          // per variable: what its move earns on the rows
   double* target;        // per non-binary: where its best shift leads

@@ -42,6 +42,7 @@ class Batch:
         """Each problem has its linear terms on the diagonal, and their sum must fit 32 bits."""
         problems, size, _ = terms.shape
         assert size in BATCH_SIZES
+        self._wanted = wanted
         blocks = 2 ** max(size - INNER, 0)
         with self._stream:
             self._terms = cp.asarray(np.ascontiguousarray(terms))
@@ -62,5 +63,5 @@ class Batch:
     def collect(self) -> Ints:
         """For each problem, states as bit masks, lowest first. The first is an optimum."""
         with self._stream:
-            found: Ints = np.sort(self._found.get(), axis=1)
+            found: Ints = np.sort(self._found.get(), axis=1)[:, : self._wanted]
         return found & 0xFFFFFFFF

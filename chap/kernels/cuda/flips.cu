@@ -28,13 +28,13 @@ score_flips(Problem problem, Climbers all, const Nonzero* nonzeros) {
   __syncwarp();
 
   const double* residuals = all.residual + climber.index;
-  const float* weights = all.weight + climber.index;
+  const Weight* weights = all.weight + climber.index;
   float* scores = all.score + climber.index;
   const int warp_start = threadIdx.x & ~31;
-#pragma unroll 1
+#pragma unroll
   for (int first = warp_start; first < warp_start + 32; first += IN_FLIGHT) {
     double residual[IN_FLIGHT];
-    float weight[IN_FLIGHT];
+    Weight weight[IN_FLIGHT];
 #pragma unroll
     for (int k = 0; k < IN_FLIGHT; ++k) {
       // Residuals stream through, which leaves the L2 cache to the weights and the scores.

@@ -37,7 +37,7 @@ class State:
         self.bits = cp.zeros((self.binaries, self.groups), np.uint32)
         self.values = cp.zeros((self.others, climbers), np.float64)
         self.residual = cp.zeros((self.rows, climbers), np.float64)
-        self.weight = cp.zeros((self.rows, climbers), np.float32)
+        self.weight = cp.zeros((self.rows, climbers), np.uint16)
         self.score = cp.zeros((self.columns, climbers), np.float32)
         self.target = cp.zeros((self.others, climbers), np.float64)
         self._scalars = cp.zeros(self.groups * GROUP.itemsize, np.uint8)

@@ -19,7 +19,7 @@ extern "C" __global__ void tally_rows(Problem problem, Climbers all) {
     const int row = first + k;
     if (has_owners && !is_stuck) all.owner[climber.at(row)] = 0;
     if (!(violated >> k & 1)) continue;
-    if (is_stuck) all.weight[climber.at(row)] += 1;
+    if (is_stuck) all.weight[climber.at(row)] = min(all.weight[climber.at(row)] + 1, HEAVIEST);
     drawn = max(drawn, Key(random_bits(climber, row) | 1) << 32 | row);
   }
   if (violated) {
