@@ -68,6 +68,7 @@ def microseconds(swarm: "Swarm", queue_work: Callable[[], object], in_graph: boo
             queue_work()
 
     stream, run, times = swarm.stream, repeated, []
+    cp.cuda.Device().synchronize()  # what was uploaded on other streams must have arrived
     with stream:
         queue_work()
         if in_graph:

@@ -1,4 +1,4 @@
-"""Searches blocks of states on one CPU thread. In a block, all but the first variables are fixed."""
+"""Searches blocks of states on one CPU thread. A block fixes all but the first variables."""
 
 import numpy as np
 

@@ -27,7 +27,7 @@ def _load_16(linear: Numbers, pairs: Numbers) -> float:
     return max(touching(linear, pairs, 6) / (2**16 - 1), _load_32(linear, pairs))
 
 
-GPU_LOADS = {16: _load_16, 32: _load_32}
+GPU_LOADS: dict[int, Load] = {16: _load_16, 32: _load_32}
 
 
 def expected_seconds(size: int, effort: Effort) -> float:

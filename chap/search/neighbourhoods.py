@@ -59,7 +59,7 @@ class Neighbourhoods:
         self._workspace = Workspace(
             touched=index_set(len(lower)),
             is_free=np.zeros(space.binaries, np.bool_),
-            count=np.zeros(len(lower), np.int64),
+            width=np.zeros(len(lower), np.int64),
             slot=np.zeros((room, MOST_FREE), np.uint8),
             step=np.zeros((room, MOST_FREE)),
             random=random_state(random),

@@ -35,7 +35,7 @@ Slots = NDArray[np.uint8]
 IDLE, PAIR, AT_MOST_ONE, SQUARE, SOFT = range(5)
 MOST_FREE = 32
 TRIES_PER_VARIABLE = 10
-LOOKS = 20  # along a row, for a variable that is on
+LOOKS = 20  # along a row, for a variable with the wanted value
 
 
 class Rows(NamedTuple):
@@ -56,7 +56,7 @@ class Centre(NamedTuple):
 class Workspace(NamedTuple):
     touched: IndexSet  # the rows of the free variables
     is_free: Flags
-    count: Ints  # for each row, its free variables
+    width: Ints  # for each row, its free variables
     slot: Slots  # and, by place in `touched`, which they are
     step: Floats  # and what each flip adds
     random: Random
@@ -108,30 +108,30 @@ def _admit(rows: Rows, centre: Centre, space: Workspace, j: int, slot: int, soft
     sign = 1.0 - 2.0 * centre.x[j]
     for k in entries(rows.by_column, j):
         row = widen(rows.by_column.other[k])
-        if space.count[row] >= 2 and not soft:
-            steps = space.step[space.touched.place[row], : space.count[row] + 1]
+        if space.width[row] >= 2 and not soft:
+            steps = space.step[space.touched.place[row], : space.width[row] + 1]
             steps[-1] = sign * rows.by_column.value[k]
             if _kind(rows, row, centre.activity[row], steps) == SOFT:
                 return False
     for k in entries(rows.by_column, j):
         row = widen(rows.by_column.other[k])
         include(space.touched, row, True)
-        place, count = space.touched.place[row], space.count[row]
+        place, count = space.touched.place[row], space.width[row]
         space.slot[place, count], space.step[place, count] = slot, sign * rows.by_column.value[k]
-        space.count[row] += 1
+        space.width[row] += 1
     space.is_free[j] = True
     return True
 
 
 @inline
-def _neighbour(rows: Rows, centre: Centre, space: Workspace) -> int:
-    """A variable of a touched row. Few are on, and little moves without them, so they go first."""
+def _neighbour(rows: Rows, centre: Centre, space: Workspace, value: float) -> int:
+    """A variable of a touched row, with this value if one is soon found."""
     row = member(space.touched, random_below(space.random, size(space.touched)))
     start, end = span(rows.by_row, row)
-    looks, j = 1 + LOOKS * random_below(space.random, 2), 0
-    for _ in range(looks):
+    j = 0
+    for _ in range(LOOKS):
         j = widen(rows.by_row.other[start + random_below(space.random, end - start)])
-        if centre.x[j] > 0.5 and not space.is_free[j]:
+        if centre.x[j] == value and not space.is_free[j]:
             break
     return j
 
@@ -197,15 +197,18 @@ def _grow(rows: Rows, centre: Centre, space: Workspace, shape: Shape, j: int, fr
     """Free variables that share rows, starting from j. Returns how many."""
     while size(space.touched):
         row = member(space.touched, size(space.touched) - 1)
-        space.count[row] = 0
+        space.width[row] = 0
         include(space.touched, row, False)
-    count = 0
+    count, on = 0, 0.0
     for _ in range(TRIES_PER_VARIABLE * len(free)):
         free[count] = j
-        count += _admit(rows, centre, space, j, count, shape.allows_soft)
+        if _admit(rows, centre, space, j, count, shape.allows_soft):
+            count, on = count + 1, on + centre.x[j]
         if count == len(free) or size(space.touched) == 0:
             break
-        j = _neighbour(rows, centre, space)
+        # With as many on as off, most states leave the rows near where they are.
+        wants_on = random_below(space.random, 4) < (3 if 2 * on < count else 1)
+        j = _neighbour(rows, centre, space, 1.0 * wants_on)
     for slot in range(count):
         space.is_free[free[slot]] = False
     return count
@@ -227,7 +230,7 @@ def _fill(
     slack_used = random_below(space.random, 17) / 16  # the part that a soft row aims to give up
     for place in range(size(space.touched)):
         row = member(space.touched, place)
-        activity, count = centre.activity[row], space.count[row]
+        activity, count = centre.activity[row], space.width[row]
         slots, steps = space.slot[place, :count], space.step[place, :count]
         if _kind(rows, row, activity, steps) != SOFT:
             _add_exact_row(rows, row, activity, slots, steps, penalty, terms)

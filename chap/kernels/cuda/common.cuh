@@ -31,14 +31,14 @@ struct Problem {
 
 // The scalars of 32 climbers.
 struct Group {
-  Key top_move[32];   // the best improving move of this iteration
-  Key drawing[32];    // gathers a random violated row
+  Key top_move[32];  // the best improving move of this iteration
+  Key drawing[32];   // gathers a random violated row
   double objective[32];
   double cutoff[32];  // the objective to get below
   double best_objective[32];
   int best_violated[32];  // the best point is the one with the fewest violated rows, then cheapest
   int is_best[32];
-  int counting[32];  // gathers the number of violated rows
+  int counting[32];   // gathers the number of violated rows
   int drawn_row[32];  // -1 if no row is violated
   int step[32];
   float cost_weight[32];
@@ -61,11 +61,11 @@ struct Climbers {
   Point current, best;
   double* residual;
   Weight* weight;
-  Key* owner;            // per row: the best move that would disturb it
-  float* score;          // per variable: what its move earns on the rows
-  double* target;        // per non-binary: where its best shift leads
-  int* tabu;             // per variable: until which step it may not rise (+) or fall (-)
-  unsigned* improving;   // per variable: a bit for each climber
+  Key* owner;           // per row: the best move that would disturb it
+  float* score;         // per variable: what its move earns on the rows
+  double* target;       // per non-binary: where its best shift leads
+  int* tabu;            // per variable: until which step it may not rise (+) or fall (-)
+  unsigned* improving;  // per variable: a bit for each climber
   Group* groups;
   int count;  // a multiple of 32
 };
@@ -114,7 +114,8 @@ __device__ inline Key ordered(float score) {
 
 // Differs with the climber and its step, and never agrees for two items.
 __device__ inline unsigned random_bits(const Climber& climber, unsigned item) {
-  unsigned bits = item + 0x9e3779b9u * (climber.group().step[climber.lane()] * 1021u + climber.index);
+  unsigned bits =
+      item + 0x9e3779b9u * (climber.group().step[climber.lane()] * 1021u + climber.index);
   bits = (bits ^ bits >> 16) * 0x7feb352du;
   bits = (bits ^ bits >> 15) * 0x846ca68bu;
   return bits ^ bits >> 16;

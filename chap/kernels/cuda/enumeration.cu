@@ -1,13 +1,13 @@
 // Visits every state of a QUBO, with one fused add-and-minimum for each (for two, in 16 bits).
 //
-// The variables are, from the first: register bits b, two more bits u, thread bits t, prefix bits p,
-// and those that the block's number fixes. The energy splits as
+// The variables are, from the first: register bits b, two more bits u, thread bits t, prefix bits
+// p, and those that the block's number fixes. The energy splits as
 //
 //   F[p][b] + G[t,u][b] + extra[p][u] + base[t,u] + h[p,t].
 //
-// G stays in registers, F and extra are broadcast from shared memory, and h follows the Gray code of
-// p. F and G are shifted to be non-negative. Their sum is then at most the sum of the absolute terms
-// that touch b, and no other value exceeds the sum of all absolute terms.
+// G stays in registers, F and extra are broadcast from shared memory, and h follows the Gray code
+// of p. F and G are shifted to be non-negative. Their sum is then at most the sum of the absolute
+// terms that touch b, and no other value exceeds the sum of all absolute terms.
 
 constexpr int THREADS = 128;  // and prefixes to a tile
 constexpr int THREAD_BITS = 7, U_BITS = 2, US = 1 << U_BITS;
@@ -19,8 +19,12 @@ struct Bits16 {
   typedef unsigned Word;  // the high half is the low half's state with the last register bit set
   static constexpr int REGISTER_BITS = 6, WORD_BITS = 5;
   static constexpr Word HIGHEST = 0xffffffffu;
-  __device__ static Word pack(Energy low, Energy rise) { return Word(low) | Word(low + rise) << 16; }
-  __device__ static Word add_min(Word f, Word g, Word least) { return __viaddmin_u16x2(f, g, least); }
+  __device__ static Word pack(Energy low, Energy rise) {
+    return Word(low) | Word(low + rise) << 16;
+  }
+  __device__ static Word add_min(Word f, Word g, Word least) {
+    return __viaddmin_u16x2(f, g, least);
+  }
   __device__ static Energy unpack(Word least) { return min(least & 0xffff, least >> 16); }
 };
 
@@ -124,7 +128,8 @@ struct Sweep {
     __syncthreads();
 
     Energy constant = 0, least_pairs = 0;
-    for (int k = inner; k < size; ++k) constant += blockIdx.x >> (k - inner) & 1 ? shared.linear[k] : 0;
+    for (int k = inner; k < size; ++k)
+      constant += blockIdx.x >> (k - inner) & 1 ? shared.linear[k] : 0;
     for (int i = 0; i < R; ++i) {
       for (int k = 0; k < i; ++k) least_pairs += min(shared.pairs[i][k], Energy(0));
     }
@@ -221,10 +226,10 @@ __device__ void block_minimum(const long long* terms, int size, long long* minim
   if (threadIdx.x == 0) minima[blockIdx.x] = best ^ FLIP;
 }
 
-#define MINIMUM_KERNEL(BITS, BLOCKS_PER_SM)                                         \
-  extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)              \
-  block_minima_##BITS(const long long* terms, int size, long long* minima) {        \
-    block_minimum<Bits##BITS>(terms, size, minima);                                 \
+#define MINIMUM_KERNEL(BITS, BLOCKS_PER_SM)                                      \
+  extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)           \
+      block_minima_##BITS(const long long* terms, int size, long long* minima) { \
+    block_minimum<Bits##BITS>(terms, size, minima);                              \
   }
 MINIMUM_KERNEL(16, 3)
 MINIMUM_KERNEL(32, 3)
@@ -233,7 +238,7 @@ MINIMUM_KERNEL(64, 2)
 // A row of blocks for each problem. Each thread finds the lowest of its states, and each block
 // writes the lowest `wanted` of those: the energy in the high half, the state in the low.
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
-low_states(const long long* terms, int size, int wanted, long long* found) {
+    low_states(const long long* terms, int size, int wanted, long long* found) {
   __shared__ Sweep<Bits32>::Shared shared;
   Sweep<Bits32> sweep{shared, min(size, INNER)};
   sweep.load(terms + size_t(blockIdx.y) * size * size, size);

@@ -15,7 +15,7 @@ struct __align__(16) Nonzero {
 
 // A warp takes 32 nonzeros; the list is padded with zeros to whole blocks. The scores must be zero.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-score_flips(Problem problem, Climbers all, const Nonzero* nonzeros) {
+    score_flips(Problem problem, Climbers all, const Nonzero* nonzeros) {
   constexpr int IN_FLIGHT = 8;  // loads that are issued before the first is needed
   __shared__ Nonzero staged[BLOCK];
   __shared__ unsigned staged_bits[BLOCK];

@@ -10,7 +10,8 @@ struct Move {
 
 __device__ inline Move scored_move(const Climber& climber, int j) {
   const double x = climber.value(j);
-  const double shift = j < climber.problem.binaries ? 1 - 2 * x : climber.all.target[climber.slot(j)] - x;
+  const double shift =
+      j < climber.problem.binaries ? 1 - 2 * x : climber.all.target[climber.slot(j)] - x;
   return {j, shift, climber.all.score[climber.at(j)] + climber.cost_gain(j, shift > 0)};
 }
 
@@ -63,10 +64,11 @@ extern "C" __global__ void rank_moves(Problem problem, Climbers all) {
   const Key key = key_of(climber, move);
   if (improves && key > group.top_move[lane]) atomicMax(group.top_move + lane, key);
   const unsigned rising = __ballot_sync(ALL_LANES, move.shift > 0);
-  for_column(climber, j, improves && group.moves_many[lane], key, [&](size_t row, double a, Key bid) {
-    const bool adds_load = (a > 0) == (rising >> (row & 31) & 1);
-    if (adds_load || all.residual[row] > TOLERANCE) atomicMax(all.owner + row, bid);
-  });
+  for_column(climber, j, improves && group.moves_many[lane], key,
+             [&](size_t row, double a, Key bid) {
+               const bool adds_load = (a > 0) == (rising >> (row & 31) & 1);
+               if (adds_load || all.residual[row] > TOLERANCE) atomicMax(all.owner + row, bid);
+             });
 }
 
 // Applies the best move, or each move that nothing outbid on any of its rows.
@@ -85,14 +87,13 @@ extern "C" __global__ void apply_moves(Problem problem, Climbers all) {
   for (int k = column.start[j]; wins && !is_top && k < column.start[j + 1]; ++k) {
     wins = all.owner[climber.at(column.other[k])] <= key;
   }
-  for_column(climber, j, wins, move.shift, [&](size_t row, double a, double shift) {
-    atomicAdd(all.residual + row, a * shift);
-  });
+  for_column(climber, j, wins, move.shift,
+             [&](size_t row, double a, double shift) { atomicAdd(all.residual + row, a * shift); });
   if (wins) record_move(climber, move, j < problem.binaries ? 0 : all.target[climber.slot(j)]);
 }
 
-// The move of variable j that lowers a row. If its best shift does not, it gets the shift that makes
-// the row tight, as a last resort.
+// The move of variable j that lowers a row. If its best shift does not, it gets the shift that
+// makes the row tight, as a last resort.
 __device__ Move move_for_row(const Climber& climber, int j, double a, double residual) {
   const Problem& problem = climber.problem;
   const Move best = scored_move(climber, j);

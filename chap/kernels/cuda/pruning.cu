@@ -16,7 +16,8 @@ struct Counters {
 
 template <typename Energy>
 __device__ Energy warp_sum(Energy value) {
-  for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
+  for (int distance = 16; distance; distance /= 2)
+    value += __shfl_xor_sync(ALL_LANES, value, distance);
   return value;
 }
 
@@ -62,14 +63,15 @@ struct Explorer {
   }
 };
 
-// Takes tasks until the steps are used up, the stack is full or a state meets the threshold. What is
-// left of the last task goes to `left`, which needs room for MOST_OPEN + 1 a warp.
+// Takes tasks until the steps are used up, the stack is full or a state meets the threshold. What
+// is left of the last task goes to `left`, which needs room for MOST_OPEN + 1 a warp.
 template <typename Energy>
-__device__ void explore(const Energy* couplings, const Energy* reach, const Energy* ground, int size,
-                        long long threshold, long long margin, const Task* tasks, int count,
-                        int steps, Task* left, Counters* counters) {
+__device__ void explore(const Energy* couplings, const Energy* reach, const Energy* ground,
+                        int size, long long threshold, long long margin, const Task* tasks,
+                        int count, int steps, Task* left, Counters* counters) {
   Explorer<Energy> walk{couplings, int(threadIdx.x & 31)};
-  Energy other[WORDS] = {}, open_fields[MOST_OPEN][WORDS], pull, other_pull, energy, open_energy = 0;
+  Energy other[WORDS] = {}, open_fields[MOST_OPEN][WORDS], pull, other_pull, energy,
+         open_energy = 0;
   int level = -1, depth = 0, open_spin = 0;
   const Energy limit = threshold;
   while (level < 0 && steps > 0) {
@@ -122,10 +124,11 @@ __device__ void explore(const Energy* couplings, const Energy* reach, const Ener
 
 #define EXPLORE_KERNEL(BITS, Energy)                                                               \
   extern "C" __global__ void __launch_bounds__(BLOCK)                                              \
-  explore_##BITS(const Energy* couplings, const Energy* reach, const Energy* ground, int size,     \
-                 long long threshold, long long margin, const Task* tasks, int count, int steps,   \
-                 Task* left, Counters* counters) {                                                 \
-    explore(couplings, reach, ground, size, threshold, margin, tasks, count, steps, left, counters); \
+      explore_##BITS(const Energy* couplings, const Energy* reach, const Energy* ground, int size, \
+                     long long threshold, long long margin, const Task* tasks, int count,          \
+                     int steps, Task* left, Counters* counters) {                                  \
+    explore(couplings, reach, ground, size, threshold, margin, tasks, count, steps, left,          \
+            counters);                                                                             \
   }
 EXPLORE_KERNEL(32, int)
 EXPLORE_KERNEL(64, long long)

@@ -45,7 +45,9 @@ struct Shift {
     const double a = problem.by_column.value[entry], residual = climber.all.residual[row];
     const float weight = climber.all.weight[row];
     const bool is_violated = residual > TOLERANCE, is_integer = j < problem.integers;
-    const double room = is_integer ? TOLERANCE - residual : is_violated ? -residual : fmax(-residual, 0.);
+    const double room = is_integer    ? TOLERANCE - residual
+                        : is_violated ? -residual
+                                      : fmax(-residual, 0.);
     const double distance = room / a;
     const float height = is_violated ? weight / 2 : weight;
     if (a > 0) {
@@ -106,10 +108,10 @@ __device__ void shift_by_team(const Problem& problem, const Climbers& all, const
   shift.store_best<WIDTH>(shift.key(step.position, score), step.position, score);
 }
 
-#define SHIFT_KERNEL(WIDTH)                                                                   \
-  extern "C" __global__ void __launch_bounds__(WIDTH > BLOCK ? WIDTH : BLOCK)                 \
-  best_shift_##WIDTH(Problem problem, Climbers all, const int* columns, int count) {          \
-    if (thread_number() / (32 * WIDTH) < count) shift_by_team<WIDTH>(problem, all, columns);  \
+#define SHIFT_KERNEL(WIDTH)                                                                  \
+  extern "C" __global__ void __launch_bounds__(WIDTH > BLOCK ? WIDTH : BLOCK)                \
+      best_shift_##WIDTH(Problem problem, Climbers all, const int* columns, int count) {     \
+    if (thread_number() / (32 * WIDTH) < count) shift_by_team<WIDTH>(problem, all, columns); \
   }
 SHIFT_KERNEL(2)  // up to 32 steps: several columns to a warp
 SHIFT_KERNEL(4)
@@ -138,10 +140,12 @@ struct SummedStep {
 };
 
 // In these kernels, blockIdx.y is the climber.
-__device__ inline size_t tile_slot(int tile, int tiles) { return size_t(blockIdx.y) * tiles + tile; }
+__device__ inline size_t tile_slot(int tile, int tiles) {
+  return size_t(blockIdx.y) * tiles + tile;
+}
 
 extern "C" __global__ void __launch_bounds__(TILE)
-sort_tiles(Problem problem, Climbers all, const Tile* tiles, SummedStep* sorted, Base* bases) {
+    sort_tiles(Problem problem, Climbers all, const Tile* tiles, SummedStep* sorted, Base* bases) {
   const Tile tile = tiles[blockIdx.x];
   const Climber climber{problem, all, int(blockIdx.y)};
   const int number = (blockIdx.x - tile.first) * TILE + threadIdx.x;
@@ -156,7 +160,7 @@ sort_tiles(Problem problem, Climbers all, const Tile* tiles, SummedStep* sorted,
 
 // Each step finds its place by a binary search in the neighbouring run.
 extern "C" __global__ void __launch_bounds__(TILE)
-merge_runs(const Tile* tiles, const SummedStep* runs, SummedStep* merged, int run_length) {
+    merge_runs(const Tile* tiles, const SummedStep* runs, SummedStep* merged, int run_length) {
   const Tile tile = tiles[blockIdx.x];
   const size_t column_start = tile_slot(tile.first, gridDim.x) * TILE;
   const int number = (blockIdx.x - tile.first) * TILE + threadIdx.x;
@@ -177,8 +181,8 @@ merge_runs(const Tile* tiles, const SummedStep* runs, SummedStep* merged, int ru
 
 // The block of each column's first tile does the work.
 extern "C" __global__ void __launch_bounds__(TILE)
-pick_from_tiles(Problem problem, Climbers all, const Tile* tiles, const SummedStep* sorted,
-                const Base* bases) {
+    pick_from_tiles(Problem problem, Climbers all, const Tile* tiles, const SummedStep* sorted,
+                    const Base* bases) {
   const Tile tile = tiles[blockIdx.x];
   if (tile.first != blockIdx.x) return;
   const Climber climber{problem, all, int(blockIdx.y)};

@@ -12,7 +12,8 @@ extern "C" __global__ void tally_rows(Problem problem, Climbers all) {
   unsigned violated = 0;
 #pragma unroll
   for (int k = 0; k < ROWS_PER_WARP; ++k) {
-    if (first + k < problem.rows && all.residual[climber.at(first + k)] > TOLERANCE) violated |= 1 << k;
+    if (first + k < problem.rows && all.residual[climber.at(first + k)] > TOLERANCE)
+      violated |= 1 << k;
   }
   Key drawn = 0;
   for (int k = 0; k < ROWS_PER_WARP && first + k < problem.rows; ++k) {
