@@ -37,8 +37,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     Weight weight[IN_FLIGHT];
 #pragma unroll
     for (int k = 0; k < IN_FLIGHT; ++k) {
-      // Residuals stream through, which leaves the L2 cache to the weights and the scores.
-      residual[k] = __ldcs(residuals + staged[first + k].row);
+      // If all residuals entered the L2 cache, those of a large model would evict each other before
+      // the next pass. So half of them stream through.
+      const double* own_residual = residuals + staged[first + k].row;
+      residual[k] = blockIdx.x & 1 ? __ldcs(own_residual) : *own_residual;
       weight[k] = weights[staged[first + k].row];
     }
 #pragma unroll

@@ -108,10 +108,14 @@ __device__ void shift_by_team(const Problem& problem, const Climbers& all, const
   shift.store_best<WIDTH>(shift.key(step.position, score), step.position, score);
 }
 
-#define SHIFT_KERNEL(WIDTH)                                                                  \
-  extern "C" __global__ void __launch_bounds__(WIDTH > BLOCK ? WIDTH : BLOCK)                \
-      best_shift_##WIDTH(Problem problem, Climbers all, const int* columns, int count) {     \
-    if (thread_number() / (32 * WIDTH) < count) shift_by_team<WIDTH>(problem, all, columns); \
+// These kernels wait for memory, so they trade registers for as many resident threads as can be.
+constexpr int RESIDENT = __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 ? 2048 : 1024;
+__device__ constexpr int block_for(int width) { return width > BLOCK ? width : BLOCK; }
+
+#define SHIFT_KERNEL(WIDTH)                                                                   \
+  extern "C" __global__ void __launch_bounds__(block_for(WIDTH), RESIDENT / block_for(WIDTH)) \
+      best_shift_##WIDTH(Problem problem, Climbers all, const int* columns, int count) {      \
+    if (thread_number() / (32 * WIDTH) < count) shift_by_team<WIDTH>(problem, all, columns);  \
   }
 SHIFT_KERNEL(2)  // up to 32 steps: several columns to a warp
 SHIFT_KERNEL(4)
