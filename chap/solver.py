@@ -49,8 +49,15 @@ def solve(
     from chap.search.portfolio import Portfolio
 
     portfolio = Portfolio(model, options, chosen)
-    gate, report = portfolio.gate, on_incumbent or (lambda incumbent: None)
-    on_gpu = False
+    gate, on_gpu = portfolio.gate, False
+    reported: Incumbent | None = None
+
+    def report(incumbent: Incumbent) -> None:
+        nonlocal reported
+        if on_incumbent:
+            on_incumbent(incumbent)
+        reported = incumbent
+
     try:
         portfolio.start()
         # Waking the GPU's driver takes a while, so the search is already under way.
@@ -63,6 +70,8 @@ def solve(
     seconds = gate.elapsed()
     while not gate.news.empty():
         report(gate.news.get())
+    if gate.best and gate.best is not reported:  # Ctrl-C cut its report short
+        report(gate.best)
     return Result(
         status=gate.status(),
         objective=gate.best.objective if gate.best else None,

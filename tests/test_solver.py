@@ -112,6 +112,18 @@ def test_an_exception_in_the_callback_reaches_the_caller(examples):
         solve(examples / "set_cover.lp", on_incumbent=lambda _: 1 / 0)
 
 
+def test_ctrl_c_within_the_callback_loses_no_incumbent(examples):
+    calls = []
+
+    def interrupted_once(incumbent):
+        calls.append(incumbent.objective)
+        if len(calls) == 1:
+            raise KeyboardInterrupt
+
+    result = solve(examples / "set_cover.lp", on_incumbent=interrupted_once)
+    assert calls[1:][-1] == result.objective
+
+
 def test_the_search_outlives_the_presolve_process(monkeypatch, caplog):
     """The process is killed just when the first presolved point is to be lifted."""
     call_now = HighsProcess.call_now

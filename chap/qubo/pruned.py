@@ -93,9 +93,8 @@ class PrunedSearch:
         best = np.ones(0, np.int64)
         for size in range(2 if self._nested else spins, spins + 1):
             steps = min(TABU_STEPS_PER_SPIN * size**2, MOST_TABU_STEPS)
-            best = self._tabu.improve(np.append(best, np.ones(size - len(best))), steps).astype(
-                np.int64
-            )
+            start = np.append(best, np.ones(size - len(best)))
+            best = self._tabu.improve(start, steps).astype(np.int64)
             ground[size] = self._energy(best)
             for states in self._explore(functools.partial(self._lower_goal, size)):
                 for state in states:
@@ -141,16 +140,15 @@ class PrunedSearch:
                 tasks = self._on_cpu(tasks, goal(), steps)
             steps = min(4 * steps, ROUND_STEPS)
             is_state = tasks[:, 0] == 0
-            bits = np.unpackbits(
-                tasks[is_state, 1:].copy().view(np.uint8), axis=1, bitorder="little"
-            )
+            words = np.ascontiguousarray(tasks[is_state, 1:])
+            bits = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
             yield 2 * bits[:, :size].astype(np.int64) - 1
             tasks = tasks[~is_state]
             if self._nested:
                 effort.report(lambda: f"searching {size - 1} of {len(self._order) - 1} variables")
 
     def _is_for_gpu(self, steps: int) -> bool:
-        # What is still to come takes several times as long as all before.
+        # What is still to come takes several times as long as all before. A first round is short.
         wanted = self._effort.wants_gpu(3 * self._effort.elapsed())
         return wanted and (steps > FIRST_STEPS or self._effort.device == "gpu")
 

@@ -57,7 +57,7 @@ def as_square(matrix: Any) -> sp.csr_array:
         q = matrix if sp.issparse(matrix) else np.asarray(matrix)
         if q.dtype.kind not in "biufO":
             raise TypeError
-        wide = q.dtype.kind in "fO" or q.dtype == np.uint64
+        wide = q.dtype.kind in "fO" or (q.dtype == np.uint64 and q.size and q.max() >= 2**63)
         q = q.astype(np.float64 if wide else np.int64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError("the QUBO matrix is not an array of real numbers") from error

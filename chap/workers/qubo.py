@@ -15,6 +15,7 @@ from chap.search.worker import IDLE, Context, Slices
 CPU_SIZES = (22, 30)  # at first, and with full credit
 GPU_SIZE, GPU_BATCH = 32, 256
 FULL_CREDIT = 0.3  # of the elite; with less, the GPU is left to the climbers
+TURNS_WAITED = 60  # at the start, when the other workers improve far faster
 LOW_STATES = 8
 STATES_PER_WORK = 50  # enumerating so many takes as long as visiting one nonzero
 OVERHEAD_WORK = 300_000
@@ -24,6 +25,8 @@ def run(context: Context) -> Slices:
     space, pool, random = context.space, context.pool, context.random
     if space.binaries < 2:
         return
+    for _ in range(TURNS_WAITED):
+        yield IDLE
     neighbourhoods = Neighbourhoods(space, random)
     softness = Bandit((0.0, 1.0, 2.0), random)  # 0 keeps every row exact
     gpu: GpuBatch | None = None
@@ -35,9 +38,8 @@ def run(context: Context) -> Slices:
         shape = Shape(allows_soft=soft > 0, softness=soft)
         credit = pool.credit(context.name)
         if credit >= FULL_CREDIT and context.gpu_is_ready():
-            problems = neighbourhoods.around(
-                centre, _seeds(context, point, GPU_BATCH), GPU_SIZE, shape
-            )
+            seeds = _seeds(context, point, GPU_BATCH)
+            problems = neighbourhoods.around(centre, seeds, GPU_SIZE, shape)
             gpu = gpu or GpuBatch()
             states = yield from _on_gpu(gpu, problems)
         else:
