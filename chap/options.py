@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from chap.errors import InputError
 
 Device = Literal["auto", "cpu", "gpu"]
+Preset = Literal["default", "competition"]
 QuboMethod = Literal["auto", "exhaustive", "pruned"]
 
 MOST_DEFAULT_THREADS = 16
@@ -30,6 +31,12 @@ class Options:
     device: Device
     seed: int = 0
     work_limit: float | None = None
+    preset: Preset = "default"
+
+    @property
+    def allows_outside_mip(self) -> bool:
+        """HiGHS's MIP solver and MIP presolve, which competitions forbid."""
+        return self.preset != "competition"
 
     def __post_init__(self) -> None:
         if not self.time_limit > 0:
@@ -40,4 +47,6 @@ class Options:
             raise InputError(f"threads must be a whole number from 1, not {self.threads}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"the seed must be a whole number from 0, not {self.seed}")
+        if self.preset not in get_args(Preset):
+            raise InputError(f"the preset must be default or competition, not {self.preset!r}")
         check_device(self.device)

@@ -10,7 +10,7 @@ from chap.errors import InputError
 from chap.formats import read_model
 from chap.kernels.cuda.device import choose_gpu, has_driver
 from chap.model import Model
-from chap.options import Device, Options, check_device, default_threads
+from chap.options import Device, Options, Preset, check_device, default_threads
 from chap.result import Incumbent, Result
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def solve(
     seed: int = 0,
     work_limit: float | None = None,
     workers: Iterable[str] | None = None,
+    preset: Preset = "default",
     on_incumbent: Callable[[Incumbent], object] | None = None,
 ) -> Result:
     """Search for the best solution of a model, or of a model file.
@@ -40,10 +41,10 @@ def solve(
     in the calling thread for each new best solution. `docs/python.md` explains every argument.
     """
     threads = default_threads() if threads is None else threads
-    options = Options(time_limit, threads, device, seed, work_limit)
+    options = Options(time_limit, threads, device, seed, work_limit, preset)
     if not isinstance(model, Model):
         model = read_model(model)
-    chosen = _choose_workers(workers, device)
+    chosen = _choose_workers(workers, options)
     warmup("cpu")
 
     from chap.search.portfolio import Portfolio
@@ -100,16 +101,21 @@ def warmup(device: Device = "auto") -> None:
         load_gpu_kernels()
 
 
-def _choose_workers(names: Iterable[str] | None, device: Device) -> list["Worker"]:
+def _choose_workers(names: Iterable[str] | None, options: Options) -> list["Worker"]:
     from chap.workers import WORKERS
 
     known = {worker.name: worker for worker in WORKERS}
     wanted = dict.fromkeys(known if names is None else [names] if isinstance(names, str) else names)
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"there is no worker {unknown[0]!r}; choose from {', '.join(known)}")
-    with_gpu = device != "cpu" and has_driver()
-    if device == "gpu" and not with_gpu:
-        choose_gpu(device)  # raises, with the reason
+    if not options.allows_outside_mip:
+        banned = [name for name in wanted if known[name].uses_outside_mip]
+        if banned and names is not None:
+            raise InputError(f"the competition preset forbids the worker {banned[0]!r}")
+        wanted = {name: None for name in wanted if name not in banned}
+    with_gpu = options.device != "cpu" and has_driver()
+    if options.device == "gpu" and not with_gpu:
+        choose_gpu(options.device)  # raises, with the reason
     chosen = [known[name] for name in wanted if with_gpu or not known[name].needs_gpu]
     if not chosen:
         raise InputError("none of the chosen workers runs on the CPU")

@@ -20,7 +20,6 @@ from chap.kernels.cuda.device import find_gpu
 from chap.search.fixer import Fixer, Tactic
 from chap.search.program import Program
 from chap.search.space import SearchSpace
-from chap.workers.tabu import configure
 
 if TYPE_CHECKING:
     from chap.kernels.cuda.swarm import Swarm
@@ -34,7 +33,7 @@ SHORT_COLUMNS = 50_000
 def cpu_rates(space: SearchSpace) -> dict[str, float]:
     random = np.random.default_rng(0)
     tabu, start = new_tabu(space.problem, random), space.snap(np.zeros(space.size))
-    configure(tabu, space)
+    tabu.pull[:] = space.pull(1.0)
     restart(tabu, start)
     started = time.perf_counter()
     search(space.problem, tabu, 100_000_000)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import Bounds, LinearConstraint, milp
 
 import chap
 from chap.kernels.cpu.problem import TOLERANCE
@@ -11,6 +12,7 @@ from chap.search.gate import Gate
 from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.space import SearchSpace
+from chap.search.worker import Context
 
 
 def space_of(model):
@@ -144,3 +146,19 @@ def all_states(size):
 def all_energies(q):
     states = all_states(len(q))
     return ((states @ q) * states).sum(axis=1)
+
+
+def highs_optimum(program, relaxed=False):
+    """Of a `Program`, without its offset; None if it is infeasible."""
+    return milp(
+        program.cost,
+        integrality=program.integer & (not relaxed),
+        bounds=Bounds(program.lower, program.upper),
+        constraints=LinearConstraint(program.matrix, program.row_lower, program.row_upper),
+        options={"mip_rel_gap": 0},
+    ).fun
+
+
+def context_of(model, seed=0, start_highs=None):
+    pool = pool_of(model)
+    return Context("test", 0, pool.space, pool, np.random.default_rng(seed), start_highs, False)

@@ -83,7 +83,18 @@ def test_any_number_of_threads_runs_the_whole_portfolio(threads, work_limit, exa
     assert result.status == "feasible"
     assert result.bound < result.objective
     busy = {name for name, stats in result.workers.items() if stats.calls}
-    assert busy >= {"tabu", "fpr", "lp", "pump", "dive", "tree", "presolve"}
+    assert busy >= {
+        "tabu",
+        "fpr",
+        "lp",
+        "pump",
+        "dive",
+        "tree",
+        "presolve",
+        "anneal",
+        "lns",
+        "submip",
+    }
 
 
 def test_a_work_limit_repeats(examples):
@@ -142,7 +153,14 @@ def test_the_search_outlives_the_presolve_process(monkeypatch, caplog):
 
 @pytest.mark.parametrize(
     "option",
-    [{"time_limit": 0}, {"threads": 0}, {"seed": -1}, {"device": "tpu"}, {"workers": ["oracle"]}],
+    [
+        {"time_limit": 0},
+        {"threads": 0},
+        {"seed": -1},
+        {"device": "tpu"},
+        {"preset": "turbo"},
+        {"workers": ["oracle"]},
+    ],
 )
 def test_bad_options(option):
     with pytest.raises(chap.InputError):

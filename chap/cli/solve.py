@@ -5,6 +5,7 @@ import math
 import signal
 import time
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,11 @@ QUIET_SECONDS = 0.2  # within this time of a progress line, only a large gain ea
 LARGE_GAIN = 0.01
 
 
+class Preset(StrEnum):
+    DEFAULT = "default"
+    COMPETITION = "competition"
+
+
 def solve(
     model_file: ModelArgument,
     time_limit: Annotated[float, typer.Option(help="Seconds of search, after reading.")] = 60.0,
@@ -40,6 +46,9 @@ def solve(
     workers: Annotated[
         str | None, typer.Option(metavar="NAME,...", help="Run only these workers.")
     ] = None,
+    preset: Annotated[
+        Preset, typer.Option(help="competition uses no MIP code but CHAP's own.")
+    ] = Preset.DEFAULT,
     solution: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the best solution in this file.")
     ] = None,
@@ -75,6 +84,7 @@ def solve(
         seed=seed,
         work_limit=work_limit,
         workers=None if workers is None else [name.strip() for name in workers.split(",")],
+        preset=preset.value,
         on_incumbent=on_incumbent,
     )
     if result.incumbents:

@@ -5,6 +5,7 @@ other workers, and uses a core only while a thread is waiting for it.
 """
 
 import contextlib
+import math
 import multiprocessing
 import os
 import signal
@@ -88,14 +89,19 @@ class HighsProcess:
         self.is_sliced = seconds is not None
         self.pid: int | None = None
 
-    def call(self, method: str, *arguments: Any) -> Generator[int, None, Any]:
-        """Call a method of the server's `Session`, yielding after each slice of waiting."""
+    def call(
+        self, method: str, *arguments: Any, patience: float = math.inf
+    ) -> Generator[int, None, Any]:
+        """Call a method of the server's `Session`, yielding after each slice of waiting.
+
+        After `patience` seconds of slices, the process is closed and the answer is None.
+        """
         if self.pid is None:
             while self.is_sliced and not self._launcher.is_ready():
                 yield 0  # idle
             self.pid = self._receive()
         self._send(method, arguments)
-        return (yield from self._wait())
+        return (yield from self._wait(patience))
 
     def call_now(self, method: str, *arguments: Any) -> Any:
         """Make a short call in one piece."""
@@ -112,8 +118,11 @@ class HighsProcess:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
-    def _wait(self) -> Generator[int, None, Any]:
+    def _wait(self, patience: float) -> Generator[int, None, Any]:
         while not self._connection.poll(self._slice):
+            if (patience := patience - SLICE_SECONDS) < 0:
+                self.close()
+                return None
             self._signal(signal.SIGSTOP)
             yield 1
             self._signal(signal.SIGCONT)

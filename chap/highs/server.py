@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,6 +16,13 @@ import numpy as np
 
 # Probing, enumeration and dual probing take most of presolve's time and remove little more.
 _SLOW_PRESOLVE_RULES = 1 << 15 | 1 << 16 | 1 << 20
+_SUB_MIP = {
+    "mip_heuristic_run_feasibility_jump": False,  # it ignores interrupts
+    "mip_detect_symmetry": False,
+    "mip_pscost_minreliable": 1,
+    "mip_rel_gap": 1e-6,
+    "presolve_rule_off": _SLOW_PRESOLVE_RULES,
+}
 _LP_STATUS = {
     highspy.HighsModelStatus.kOptimal: "optimal",
     highspy.HighsModelStatus.kInfeasible: "infeasible",
@@ -87,6 +95,28 @@ class Session:
         self._highs.postsolve(solution)
         return np.array(self._highs.getSolution().col_value)
 
+    def solve_mip(
+        self, program: dict[str, Any], options: dict[str, Any], seconds: float
+    ) -> dict[str, Any]:
+        """The limit is on the processor's time, since the clock runs on while this is paused."""
+        highs, deadline = self._highs, time.process_time() + seconds
+
+        def interrupt_when_due(event: Any) -> None:
+            event.interrupt(time.process_time() > deadline)
+
+        self._set_options(_SUB_MIP | options)
+        self.load(program)
+        highs.cbMipInterrupt.subscribe(interrupt_when_due)
+        highs.run()
+        highs.cbMipInterrupt.clear()
+        solution = highs.getSolution()
+        return {
+            "x": np.array(solution.col_value) if solution.value_valid else None,
+            "is_closed": highs.getModelStatus() != highspy.HighsModelStatus.kInterrupt
+            and highs.getInfo().mip_node_count < options["mip_max_nodes"],
+            "nodes": max(highs.getInfo().mip_node_count, 0),
+        }
+
     def solve(self, options: dict[str, Any], changes: dict[str, Any], full: bool) -> dict[str, Any]:
         """Solve the LP after some changes. A `full` answer has the duals and the basis too."""
         highs = self._highs
@@ -109,7 +139,7 @@ class Session:
         answer = {
             "status": _LP_STATUS.get(highs.getModelStatus(), "unfinished"),
             "x": np.array(solution.col_value) if solution.value_valid else None,
-            "iterations": max(info.simplex_iteration_count, 0) + max(info.pdlp_iteration_count, 0),
+            "iterations": max(info.simplex_iteration_count, 0),
         }
         if full and solution.dual_valid:
             answer["reduced_costs"] = np.array(solution.col_dual)

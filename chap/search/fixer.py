@@ -12,7 +12,6 @@ from chap.kernels.cpu.fixing import fix_variables, new_fixing
 from chap.search.space import SearchSpace
 from chap.search.worker import SLICE_WORK
 
-BOX = (1e5, 1e9)  # the least and the most width that stands in for an infinite bound
 SWEEPS = 100  # over the matrix, after which one run gives up
 LEAST_WORK = 2_000_000
 
@@ -31,13 +30,8 @@ class Fixer:
     """After `fix`, `domain` holds the bounds that are left and the target clipped into them."""
 
     def __init__(self, space: SearchSpace, random: np.random.Generator) -> None:
-        problem = space.problem
-        numbers = np.abs(np.concatenate([problem.rhs, problem.lower, problem.upper]))
-        width = np.ceil(np.clip(100 * numbers[np.isfinite(numbers)].max(initial=0), *BOX))
-        centre = space.snap(np.zeros(space.size))
-        self.lower = np.where(np.isfinite(problem.lower), problem.lower, centre - width)
-        self.upper = np.where(np.isfinite(problem.upper), problem.upper, centre + width)
-        self._problem = problem._replace(lower=self.lower, upper=self.upper)
+        self._problem = space.boxed
+        self.lower, self.upper = space.boxed.lower, space.boxed.upper
         self._fixing = new_fixing(self._problem, random)
         self._most_work = max(SWEEPS * space.sweep, LEAST_WORK)
         self.domain = self._fixing.domain

@@ -10,12 +10,14 @@ from chap.arrays import Floats
 from chap.feasibility import TOLERANCE, certify, objective_value
 from chap.model import Model
 from chap.result import Improvement, Incumbent, Status
+from chap.search.merit import Merits
 
 
 class Gate:
     """Any thread may call any method. `value` and bounds are objectives turned to be minimised."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, threads: int = 1) -> None:
+        self.merits = Merits(threads)
         self.best: Incumbent | None = None
         self.value = math.inf
         self.history: list[Improvement] = []
@@ -39,6 +41,10 @@ class Gate:
         objective = objective_value(self._model, certified)
         with self._lock:
             if self._sign * objective < self.value:
+                if self.best:
+                    before = self.best.objective
+                    gain = abs(objective - before) / max(abs(objective), abs(before))
+                    self.merits.credit(worker, min(gain, 1.0))
                 self.best = Incumbent(self.elapsed(), objective, worker, certified)
                 self.value = self._sign * objective
                 self.history.append(Improvement(self.best.time, objective, worker))

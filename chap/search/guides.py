@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chap.arrays import Floats
-from chap.search.pool import Point
+from chap.search.elite import Point
 from chap.search.relaxation import LpPoint
 from chap.search.space import SearchSpace
 

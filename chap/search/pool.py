@@ -3,32 +3,20 @@
 import math
 import threading
 from collections import deque
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from chap.arrays import Floats, Ints
+from chap.arrays import Floats
 from chap.feasibility import TOLERANCE
 from chap.result import Incumbent
+from chap.search.elite import ELITE_SIZE, Point, admit
 from chap.search.gate import Gate
 from chap.search.relaxation import LpPoint
 from chap.search.space import SearchSpace
+from chap.search.structure import Structure
 
-ELITE_SIZE = 12
 PARTIAL_SIZE = 24
 RELATIVE_GAIN = 1e-5  # the least that is worth searching for, where the objective has no step
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    """Integral and within the bounds. Nobody writes to `x`."""
-
-    x: Floats
-    objective: float
-    violated: Ints  # rows
-    worker: str
-    pattern: int  # a hash of the integers
-    taken_by: set[str] = field(default_factory=set)
 
 
 class Pool:
@@ -36,9 +24,10 @@ class Pool:
 
     def __init__(self, space: SearchSpace, gate: Gate) -> None:
         self.space = space
+        self.structure = Structure(space)
         self.gate = gate
         self.lp_point: LpPoint | None = None  # the most accurate so far
-        self._elite: list[Point] = []  # best first, no two with the same integers
+        self._elite: list[Point] = []
         self._partials: deque[Point] = deque(maxlen=PARTIAL_SIZE)
         self._adopted: Incumbent | None = None
         self._lock = threading.Lock()
@@ -95,11 +84,28 @@ class Pool:
         return self._take(self.elite(), taker)
 
     def take_partial(self, taker: str) -> Point | None:
-        """Likewise, the partial point with the fewest violated rows."""
+        """Likewise, the partial point that promises most: the fewest violated rows for its gain."""
+        return self._take(self._ranked_partials(), taker)
+
+    def has_partial(self) -> bool:
+        return bool(self._partials)
+
+    def draw_partial(self, random: np.random.Generator) -> Point:
+        """One of the most promising partial points, taken before or not."""
+        points = self._ranked_partials()
+        return points[int(len(points) * random.random() ** 4)]
+
+    def _ranked_partials(self) -> list[Point]:
         self._adopt_incumbent()
         with self._lock:
             newest_first = list(reversed(self._partials))
-        return self._take(sorted(newest_first, key=lambda point: len(point.violated)), taker)
+        incumbent = self.incumbent_objective()
+
+        def promise(point: Point) -> tuple[float, int]:
+            gain = incumbent - point.objective if incumbent < math.inf else 0.0
+            return -max(gain, 0.0) / (1 + len(point.violated)) ** 2, len(point.violated)
+
+        return sorted(newest_first, key=promise)
 
     def _take(self, points: list[Point], taker: str) -> Point | None:
         with self._lock:
@@ -112,8 +118,12 @@ class Pool:
     def _assess(self, x: Floats, worker: str) -> Point:
         x = self.space.snap(x)
         violated = np.flatnonzero(~(self.space.residual(x) <= TOLERANCE))
-        pattern = hash(x[: self.space.integers].tobytes())
-        return Point(x, self.space.objective(x), violated, worker, pattern, {worker})
+        integers = x[: self.space.integers]
+        pattern, parity = (
+            hash(integers.tobytes()),
+            np.packbits(np.floor(integers / 2) * 2 != integers),
+        )
+        return Point(x, self.space.objective(x), violated, worker, pattern, parity, {worker})
 
     def _file(self, point: Point) -> None:
         with self._lock:
@@ -121,12 +131,7 @@ class Pool:
                 if all(other.pattern != point.pattern for other in self._partials):
                     self._partials.append(point)
                 return
-            twin = next((other for other in self._elite if other.pattern == point.pattern), None)
-            if twin is None or point.objective < twin.objective:
-                # Newer points go first among equals, so that plateaus keep moving.
-                others = (other for other in self._elite if other is not twin)
-                ranked = sorted([point, *others], key=lambda other: other.objective)
-                self._elite = ranked[:ELITE_SIZE]
+            self._elite = admit(self._elite, point)
 
     def _adopt_incumbent(self) -> None:
         """Bring over an incumbent that was found in the other space."""

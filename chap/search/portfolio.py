@@ -24,6 +24,7 @@ from chap.search.worker import Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
+MERIT_SHARE, ELITE_SHARE = 14.0, 2.0  # for all workers together
 PRESOLVE_SHARE = 12.0
 PRESOLVE_PART_OF_LIMIT = 0.06
 PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
@@ -31,7 +32,7 @@ PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
 
 class Portfolio:
     def __init__(self, model: Model, options: Options, workers: Sequence[Worker]) -> None:
-        self.gate = Gate(model)
+        self.gate = Gate(model, options.threads)
         self.scheduler = Scheduler(self.gate, options)
         self._model = model
         self._options = options
@@ -50,7 +51,9 @@ class Portfolio:
         else:
             self._original = Pool(SearchSpace(program), self.gate)
             self._move_to(self._original)
-            self.scheduler.add(Task("presolve", self._presolve(program), lambda: PRESOLVE_SHARE))
+            if self._options.allows_outside_mip:
+                slices = self._presolve(program)
+                self.scheduler.add(Task("presolve", slices, lambda: PRESOLVE_SHARE))
         self.scheduler.start()
 
     def stop(self) -> None:
@@ -117,8 +120,9 @@ class Portfolio:
 
         def share() -> float:
             opening = worker.opening_share if self.gate.best is None else 0.0
-            return (
-                worker.share + opening + worker.earned_share * pool.credit(worker.name)
-            ) / copies
+            earned = MERIT_SHARE * self.gate.merits.of(worker.name)
+            earned += ELITE_SHARE * pool.credit(worker.name)
+            return (worker.share + opening + worker.earns * earned) / copies
 
-        return Task(worker.name, worker.run(context), share, own_processes.close, worker.head_start)
+        slices, release = worker.run(context), own_processes.close
+        return Task(worker.name, slices, share, release, worker.head_start, context.account)

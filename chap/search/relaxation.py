@@ -12,7 +12,7 @@ from chap.highs.process import HighsProcess
 from chap.search.program import Program
 
 Basis = tuple[NDArray[np.int8], NDArray[np.int8]]
-Method = Literal["dual", "primal", "interior", "first order"]
+Method = Literal["dual", "primal", "interior"]
 
 UNLIMITED = 2**31 - 1
 CALL_WORK = 100_000  # the fixed cost of a solve, in nonzeros
@@ -22,7 +22,6 @@ _METHODS: dict[Method, dict[str, Any]] = {
     "dual": {"solver": "simplex", "simplex_strategy": 1},
     "primal": {"solver": "simplex", "simplex_strategy": 4},
     "interior": {"solver": "ipx"},
-    "first order": {"solver": "hipdlp"},
 }
 
 
@@ -36,6 +35,7 @@ class LpPoint:
     duals: Floats | None = None
     reduced_costs: Floats | None = None
     basis: Basis | None = None
+    primal_weight: float = 1.0  # for PDHG to go on with
 
     @property
     def is_optimal_vertex(self) -> bool:
@@ -75,14 +75,13 @@ class Relaxation:
         portion = iterations
         if not self._highs.is_sliced and method == "interior":
             return LpPoint("unfinished", None, 0)  # it can neither be bounded nor resumed
-        if not self._highs.is_sliced and method != "first order":
+        if not self._highs.is_sliced:
             portion = max(PORTION_WORK // iteration_work, LEAST_PORTION)
         while True:
             limit = min(portion, iterations)
             options = _METHODS[method] | {
                 "presolve": "off",  # with it, an unfinished solve leaves no point
                 "simplex_iteration_limit": limit,
-                "pdlp_iteration_limit": limit,
                 "objective_bound": cutoff,
             }
             answer = yield from self._highs.call("solve", options, self._changes(), full)

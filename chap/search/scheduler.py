@@ -5,16 +5,16 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from chap.options import Options
 from chap.search.gate import Gate
-from chap.search.worker import IDLE, Slices
+from chap.search.merit import Account
+from chap.search.worker import IDLE, WORK_PER_SECOND, Slices
 
 log = logging.getLogger("chap")
 
 NAP_SECONDS = 0.002
-WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
 
 
 @dataclass(eq=False)
@@ -24,6 +24,7 @@ class Task:
     share: Callable[[], float]
     release: Callable[[], None] = lambda: None  # called once the task has ended
     head_start: float = 0.0  # seconds that are not put on the clock
+    account: Account = field(default_factory=Account)
     clock: float = 0.0  # effort spent, divided by the share
     running: bool = False
     resting: bool = False  # had nothing to do, and nothing has happened since
@@ -111,6 +112,8 @@ class Scheduler:
             if work is not None:
                 self._work += work
                 effort = seconds if self._work_limit is None else work / WORK_PER_SECOND
+                task.account.effort += effort
+                self._gate.merits.charge(task.name, effort)
                 free = min(effort, task.head_start)
                 task.head_start -= free
                 task.clock += (effort - free) / task.share()

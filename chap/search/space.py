@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +11,8 @@ from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.problem import Problem
 from chap.search.program import Program
+
+BOX = (1e5, 1e9)  # the least and the most width that stands in for an infinite bound
 
 
 class SearchSpace:
@@ -28,6 +31,7 @@ class SearchSpace:
         """A presolved program comes with its `postsolve` and its columns' `origin` in the model."""
         binary = program.integer & (program.lower == 0) & (program.upper == 1)
         self._order = np.argsort(np.where(binary, 0, 2 - program.integer), kind="stable")
+        self.model_order = np.argsort(self._order)  # the columns as the modeller wrote them
         self._postsolve = postsolve
         self._origin = self._order if origin is None else origin[self._order]
         self.program = program = program.with_columns(self._order)
@@ -44,9 +48,9 @@ class SearchSpace:
         in_model_order = np.argsort(source, kind="stable")
         self.matrix: sp.csr_array = stacked[in_model_order]
         self.sweep = int(self.matrix.nnz) + self.size  # the work of one pass over everything
-        self.problem = self._for_kernels(sides[in_model_order])
+        self.problem = self._for_kernels(sides[in_model_order], source[in_model_order])
 
-    def _for_kernels(self, rhs: Floats) -> Problem:
+    def _for_kernels(self, rhs: Floats, source: Ints) -> Problem:
         flips = self.matrix[:, : self.binaries]
         reach = abs(flips).max(axis=1).toarray().ravel() if flips.nnz else np.zeros(len(rhs))
         return Problem(
@@ -60,6 +64,19 @@ class SearchSpace:
             integers=self.integers,
             binary_end=(self.matrix.indptr[:-1] + np.diff(flips.indptr)).astype(np.uint32),
             flip_reach=reach,
+            is_twin=np.diff(source, prepend=-1) == 0,
+        )
+
+    @cached_property
+    def boxed(self) -> Problem:
+        """`problem` with a wide interval in place of each infinite bound."""
+        problem = self.problem
+        numbers = np.abs(np.concatenate([problem.rhs, problem.lower, problem.upper]))
+        width = np.ceil(np.clip(100 * numbers[np.isfinite(numbers)].max(initial=0), *BOX))
+        centre = self.snap(np.zeros(self.size))
+        return problem._replace(
+            lower=np.where(np.isfinite(problem.lower), problem.lower, centre - width),
+            upper=np.where(np.isfinite(problem.upper), problem.upper, centre + width),
         )
 
     def objective(self, x: Floats) -> float:

@@ -1,14 +1,16 @@
 """What a worker is, and what it is given."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from chap.arrays import Floats
 from chap.highs.process import HighsProcess
 from chap.kernels.cuda.device import start_in_background
-from chap.search.pool import Point, Pool
+from chap.search.elite import Point
+from chap.search.merit import Account
+from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.relaxation import Relaxation
 from chap.search.space import SearchSpace
@@ -18,6 +20,7 @@ from chap.search.space import SearchSpace
 Slices = Generator[int, None, None]
 IDLE = 0
 SLICE_WORK = 4_000_000
+WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
 GPU_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
 
 
@@ -30,6 +33,7 @@ class Context:
     random: np.random.Generator
     start_highs: Callable[[], HighsProcess]  # the process is closed when the worker ends
     may_use_gpu: bool
+    account: Account = field(default_factory=Account)
 
     def gpu_is_ready(self) -> bool | None:
         """None while it is still starting."""
@@ -40,7 +44,10 @@ class Context:
         return start_in_background().result()
 
     def offer(self, x: Floats) -> Point:
-        return self.pool.offer(x, self.name)
+        cutoff = self.pool.cutoff()
+        point = self.pool.offer(x, self.name)
+        self.account.gains += point.objective <= cutoff and not len(point.violated)
+        return point
 
     def relaxation(self, program: Program | None = None) -> Relaxation:
         return Relaxation(self.start_highs(), program or self.space.program)
@@ -53,6 +60,7 @@ class Worker:
     share: float  # of the CPU time, relative to the others' and for all copies together
     copies: Callable[[int], int] = lambda threads: 1
     head_start: float = 0.0  # seconds of work before the share applies
-    earned_share: float = 0.0  # is added, times the part of the elite that this worker found
+    earns: bool = True  # a larger share by improving the incumbent
     opening_share: float = 0.0  # is added until there is a solution
     needs_gpu: bool = False
+    uses_outside_mip: bool = False

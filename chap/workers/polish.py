@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chap.search.pool import Point
+from chap.search.elite import Point
 from chap.search.worker import IDLE, Context, Slices
 
 ITERATIONS = 50_000

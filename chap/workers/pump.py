@@ -9,6 +9,7 @@ from collections.abc import Generator
 import numpy as np
 
 from chap.arrays import Floats
+from chap.search.first_order import FirstOrder
 from chap.search.fixer import Fixer, Tactic
 from chap.search.worker import IDLE, Context, Slices
 
@@ -16,6 +17,8 @@ ROUNDS_FROM_LP = 40
 ROUNDS_FROM_PARTIAL = 5
 COST_FADING = (0.5, 0.8, 0.9)  # per round
 FLIPS = (10, 30)
+SLOW_SIMPLEX = 0.3  # seconds for a projection, after which the first-order method takes over
+CPU_ITERATIONS, GPU_ITERATIONS, ROUGH_TOLERANCE = 200, 2000, 1e-4
 
 
 class Pump:
@@ -25,6 +28,8 @@ class Pump:
         self._fixer = Fixer(space, context.random)
         self._relaxation = context.relaxation()
         self._has_basis = False
+        self._first_order: FirstOrder | None = None
+        self._simplex_seconds = 0.0  # that the last projection took
         length = math.sqrt((space.program.cost**2).sum())
         self._cost = space.program.cost * math.sqrt(space.integers) / (length or 1.0)
 
@@ -63,7 +68,9 @@ class Pump:
         self, x: Floats, rounded: Floats, cost_share: float
     ) -> Generator[int, None, Floats | None]:
         """The LP point nearest to `rounded` in the integers, blended with the objective."""
-        program, relaxation = self._space.program, self._relaxation
+        context, program, root = self._context, self._space.program, self._context.pool.lp_optimum()
+        by_simplex = root is not None and self._simplex_seconds < SLOW_SIMPLEX
+        relaxation = self._relaxation if by_simplex else self._rough_solver()
         # |x - z| is linear once x is held to one side of z. Taking the side that x is on now
         # keeps the LP feasible and needs no extra columns.
         above = (rounded <= program.lower) | ((x > rounded) & (rounded < program.upper))
@@ -71,13 +78,22 @@ class Pump:
         relaxation.upper = np.where(program.integer & ~above, rounded, program.upper)
         distance = np.where(above, 1.0, -1.0) * program.integer
         relaxation.cost = (1 - cost_share) * distance + cost_share * self._cost
-        if not self._has_basis and (root := self._context.pool.lp_optimum()):
+        if isinstance(relaxation, FirstOrder):
+            iterations = GPU_ITERATIONS if relaxation.is_on_gpu else CPU_ITERATIONS
+            return (yield from relaxation.solve(iterations, ROUGH_TOLERANCE)).x
+        if root and not self._has_basis:
             relaxation.basis, self._has_basis = root.basis, True
-        if self._has_basis:
-            point = yield from relaxation.solve("primal")
-        else:
-            point = yield from relaxation.solve("first order", iterations=300)
+        before = context.account.effort
+        point = yield from relaxation.solve("primal")
+        self._simplex_seconds = context.account.effort - before
         return point.x if point.status in ("optimal", "unfinished") else None
+
+    def _rough_solver(self) -> FirstOrder:
+        if self._first_order is None:
+            self._first_order = FirstOrder(self._space.program)
+        if self._context.gpu_is_ready() and not self._first_order.is_on_gpu:
+            self._first_order.move_to_gpu()
+        return self._first_order
 
     def _shake(self, x: Floats, rounded: Floats) -> Floats:
         """Break a cycle: move the integers that are furthest from the LP point towards it."""

@@ -8,8 +8,8 @@ from chap.arrays import Ints
 from chap.kernels.cpu.neighbourhood import Shape, Subproblems
 from chap.qubo.batch import GpuBatch, low_states
 from chap.search.bandit import Bandit
-from chap.search.neighbourhoods import Neighbourhoods
-from chap.search.pool import Point
+from chap.search.elite import Point
+from chap.search.qubo_neighbourhoods import Neighbourhoods
 from chap.search.worker import IDLE, Context, Slices
 
 CPU_SIZES = (22, 30)  # at first, and with full credit

@@ -6,33 +6,19 @@ from collections.abc import Generator
 import numpy as np
 
 from chap.arrays import Floats
-from chap.kernels.cpu.problem import TOLERANCE
 from chap.kernels.cpu.tabu import Tabu, new_tabu, restart, search
-from chap.search.bandit import Bandit
-from chap.search.space import SearchSpace
+from chap.search.bandit import Bandit, luby
 from chap.search.worker import SLICE_WORK, Context, Slices
 
 PATIENCE_SWEEPS = 150  # over the matrix, without progress, in the shortest episode
 LEAST_PATIENCE = 6 * SLICE_WORK
-REFRESH_SWEEPS = 30
 STAMINA = 10
 HASTE = 6
-
-
-def configure(tabu: Tabu, space: SearchSpace) -> None:
-    """The settings of the first episode."""
-    settings = tabu.settings
-    settings.refresh_work = max(REFRESH_SWEEPS * space.sweep, SLICE_WORK // 2)
-    settings.row_sample, settings.flip_sample, settings.shift_sample = 14, 600, 20
-    settings.tenure, settings.cost_sample, settings.weight_decay = 3, 60, 1.0
-    settings.least_gain = TOLERANCE
-    tabu.pull[:] = space.pull(1.0)
 
 
 def run(context: Context) -> Slices:
     space, random = context.space, context.random
     tabu = new_tabu(space.problem, random)
-    configure(tabu, space)
     settings = tabu.settings
     tenure = Bandit((settings.tenure, 1, 8), random)
     cutoff_is_row = Bandit((False, True), random)
@@ -46,7 +32,7 @@ def run(context: Context) -> Slices:
         settings.weight_decay = weight_decay.draw()
         tabu.pull[:] = space.pull(cost_exponent.draw())
         restart(tabu, _start(context, first=episode == 1 and context.copy == 0))
-        patience = _luby(episode) * max(PATIENCE_SWEEPS * space.sweep, LEAST_PATIENCE)
+        patience = luby(episode) * max(PATIENCE_SWEEPS * space.sweep, LEAST_PATIENCE)
         reward = yield from _episode(context, tabu, patience // (HASTE if _repairs(context) else 1))
         for bandit in (tenure, cutoff_is_row, cost_exponent, cost_sample, weight_decay):
             bandit.reward(reward)
@@ -96,10 +82,3 @@ def _start(context: Context, first: bool) -> Floats:
         if point := pool.take_partial(context.name) or pool.take_elite(context.name):
             return point.x
     return space.snap(np.zeros(space.size))
-
-
-def _luby(index: int) -> int:
-    """1, 1, 2, 1, 1, 2, 4, ...: every length of episode gets about the same time in all."""
-    while index & (index + 1):
-        index -= (1 << index.bit_length() - 1) - 1
-    return (index + 1) // 2

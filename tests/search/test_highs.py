@@ -48,7 +48,7 @@ def test_changes_reach_the_lp(highs, method):
 
 def test_an_unfinished_solve_leaves_a_point(highs, examples):
     lp = Relaxation(highs, Program.of(chap.read_model(examples / "set_cover.lp")))
-    point = reference.finish(lp.solve("first order", iterations=40, full=True))
+    point = reference.finish(lp.solve(iterations=40, full=True))
     assert (point.status, len(point.x), len(point.duals)) == ("unfinished", 200, 400)
 
 

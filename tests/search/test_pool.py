@@ -1,8 +1,9 @@
 import numpy as np
 
 import chap
+from chap.search.elite import ELITE_SIZE
 from chap.search.gate import Gate
-from chap.search.pool import ELITE_SIZE, Pool
+from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.space import SearchSpace
 from tests import reference
@@ -28,6 +29,15 @@ def test_the_elite_is_bounded_and_without_twins():
     for value in [*range(30), *range(30)]:
         pool.offer(np.array([value, 0.0]), "a")
     assert [point.x[0] for point in pool.elite()] == list(range(29, 29 - ELITE_SIZE, -1))
+
+
+def test_a_distant_point_outlasts_better_ones_that_crowd_together():
+    pool = reference.pool_of(chap.Model(1 + np.arange(40), upper=1, integer=True))
+    distant = pool.offer(1.0 * (np.arange(40) < 8), "a")
+    for variable in range(35):
+        pool.offer(np.eye(40)[variable], "a")
+    assert pool.elite()[0].objective == 1
+    assert distant in pool.elite()
 
 
 def test_each_worker_takes_a_partial_point_once_and_never_its_own():

@@ -4,7 +4,7 @@ import pytest
 import chap
 from chap.kernels.cpu.neighbourhood import Shape
 from chap.qubo.batch import low_states
-from chap.search.neighbourhoods import Neighbourhoods
+from chap.search.qubo_neighbourhoods import Neighbourhoods
 from tests import reference
 
 

@@ -3,7 +3,6 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 import chap
-from chap.workers.tabu import _luby
 
 
 def solve(path, workers, work_limit=1e8):
@@ -19,12 +18,29 @@ def optimum(model, lower=None, upper=None):
 
 
 @pytest.mark.parametrize("example", ["knapsack.lp", "facility_location.mps", "set_cover.lp"])
-@pytest.mark.parametrize("workers", ["tabu", "fpr", "lp,pump", "lp,dive", "lp,tree"])
+@pytest.mark.parametrize(
+    "workers",
+    [
+        "tabu",
+        "fpr",
+        "anneal",
+        "lp,pump",
+        "pdhg,glide",
+        "pdhg,lns",
+        "lp,dive",
+        "lp,tree",
+    ],
+)
 def test_each_finds_a_solution_on_its_own(workers, example, examples, caplog):
     result = solve(examples / example, workers.split(","))
     assert result.incumbents[-1].worker == workers.split(",")[-1]
     assert chap.check(chap.read_model(examples / example), result.x, result.objective).valid
     assert caplog.text == ""
+
+
+def test_the_pump_needs_no_simplex(examples):
+    result = solve(examples / "set_cover.lp", ["pdhg", "pump"])
+    assert result.workers["pump"].improvements > 0
 
 
 def test_lp_gives_a_bound(examples):
@@ -54,8 +70,13 @@ def test_tree_proves_the_optimum(examples):
     assert result.objective == result.bound == pytest.approx(optimum(model))
 
 
-def test_luby_sequence():
-    assert [_luby(index) for index in range(1, 16)] == [1, 1, 2, 1, 1, 2, 4, 1, 1, 2, 1, 1, 2, 4, 8]
+@pytest.mark.parametrize("worker", ["lns", "submip"])
+def test_neighbourhood_search_takes_a_first_solution_to_the_optimum(worker, examples, caplog):
+    model = chap.read_model(examples / "facility_location.mps")
+    result = solve(model, ["fpr", worker], work_limit=6e8 if worker == "submip" else 3e8)
+    assert result.workers[worker].improvements > 0
+    assert result.objective == pytest.approx(optimum(model))
+    assert caplog.text == ""
 
 
 @pytest.mark.parametrize("example", ["facility_location.mps", "set_cover.lp"])

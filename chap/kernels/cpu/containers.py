@@ -82,6 +82,33 @@ def include(indices: IndexSet, index: int, wanted: bool) -> None:
         indices.place[index] = -1
 
 
+class Scatter(NamedTuple):
+    """A vector that lists the places it has touched, so that it clears in no time."""
+
+    value: Floats
+    touched: Indices
+    size: Ints
+
+
+def scatter(length: int) -> Scatter:
+    return Scatter(np.zeros(length), np.zeros(length + 1, np.uint32), np.zeros(1, np.int64))
+
+
+@inline
+def add(vector: Scatter, index: int, amount: float) -> None:
+    before = vector.value[np.uint32(index)]
+    vector.touched[np.uint32(vector.size[0])] = index
+    vector.size[0] += before == 0
+    vector.value[np.uint32(index)] = before + amount + 1e-200  # a touched place is never zero
+
+
+@inline
+def clear(vector: Scatter) -> None:
+    for index in vector.touched[: vector.size[0]]:
+        vector.value[index] = 0.0
+    vector.size[0] = 0
+
+
 def random_state(generator: np.random.Generator) -> Random:
     return generator.integers(1, 2**63, 1, dtype=np.uint64)
 
@@ -91,6 +118,12 @@ def random_below(state: Random, limit: int) -> int:
     """A uniform integer in [0, limit), from the high bits of Knuth's 64-bit linear generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return widen((state[0] >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+
+
+@inline
+def random_unit(state: Random) -> float:
+    """Uniform in (0, 1)."""
+    return (random_below(state, 1 << 30) + 0.5) / (1 << 30)
 
 
 @inline

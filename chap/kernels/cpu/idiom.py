@@ -4,9 +4,11 @@ Kernels take named tuples of arrays, allocate nothing and count no references. T
 inlined by force. Indices are stored unsigned, which spares the check for negative ones.
 """
 
+import functools
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -16,6 +18,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from chap.kernels.cache import cache_folder
 
@@ -25,20 +28,20 @@ Fields = TypeVar("Fields")
 _FAST: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _fingerprint() -> str:
+@functools.cache
+def _fingerprint(module: str) -> str:
     # Numba notices a change to a kernel's own file only, not to the helpers that it inlines.
-    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-_CACHE = str(cache_folder(f"cpu-{_fingerprint()}"))
+    source = Path(__file__).with_name(f"{module}.py").read_text()
+    imported = re.findall(r"^from chap\.kernels\.cpu\.(\w+) import", source, re.MULTILINE)
+    parts = (os.environ.get("NUMBA_BOUNDSCHECK", ""), source, *map(_fingerprint, imported))
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    callers_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    module = function.__module__.rpartition(".")[2]
+    callers_cache = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder(f"cpu/{module}-{_fingerprint(module)}"))
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, **_FAST)(function))
     finally:
@@ -70,7 +73,17 @@ def compilation_notice() -> AbstractContextManager[None]:
     return notice
 
 
+@functools.cache
+def _layout(fields: Any) -> np.dtype[Any]:
+    return np.dtype((np.record, np.dtype(list(get_type_hints(fields).items()), align=True)))
+
+
 def record(fields: type[Fields]) -> Fields:
     """Mutable scalars for a kernel, all zero, laid out after the annotations of `fields`."""
-    layout = np.dtype(list(get_type_hints(fields).items()), align=True)
-    return cast(Fields, np.zeros(1, layout).view(np.recarray)[0])
+    return cast(Fields, np.zeros(1, _layout(cast(Any, fields)))[0])
+
+
+def bytes_of(fields: Any) -> NDArray[np.uint8]:
+    """A view of a record's memory."""
+    memory: NDArray[np.uint8] = fields.base.view(np.uint8)
+    return memory

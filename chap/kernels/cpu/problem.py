@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from chap.arrays import Floats
+from chap.arrays import Flags, Floats
 from chap.kernels.cpu.containers import Indices, Sparse, entries
 from chap.kernels.cpu.idiom import inline
 
@@ -23,6 +23,7 @@ class Problem(NamedTuple):
     integers: int  # the binaries included
     binary_end: Indices  # where each row's entries of binaries end
     flip_reach: Floats  # the most that one flip changes each row
+    is_twin: Flags  # the row is the other side of the one before it
 
 
 @inline

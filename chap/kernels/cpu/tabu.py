@@ -20,7 +20,7 @@ from chap.kernels.cpu.containers import (
     widen,
 )
 from chap.kernels.cpu.idiom import inline, kernel, record
-from chap.kernels.cpu.problem import Problem
+from chap.kernels.cpu.problem import TOLERANCE, Problem
 from chap.kernels.cpu.shift import Breakpoints, best_shift, breakpoints
 from chap.kernels.cpu.walker import Walker, credit_row, move, new_walker, recompute
 
@@ -29,6 +29,7 @@ LONG_COLUMN = 100  # longer columns are scored less often, in proportion
 FREE_GAIN = 1e15  # a move that is cheaper and stays feasible beats any other
 STEP_OVERHEAD = 100  # the fixed cost of a step, in nonzeros
 MOST_ROWS_RAISED = 100
+REFRESH_SWEEPS = 30
 
 
 class Settings:
@@ -78,6 +79,11 @@ class Tabu(NamedTuple):
 
 def new_tabu(problem: Problem, generator: np.random.Generator) -> Tabu:
     columns = len(problem.cost)
+    settings = record(Settings)
+    settings.row_sample, settings.flip_sample, settings.shift_sample = 14, 600, 20
+    settings.tenure, settings.cost_sample, settings.weight_decay = 3, 60, 1.0
+    settings.least_gain = TOLERANCE
+    settings.refresh_work = max(REFRESH_SWEEPS * (len(problem.rows.value) + columns), 2_000_000)
     return Tabu(
         new_walker(problem),
         np.zeros(columns),
@@ -87,7 +93,7 @@ def new_tabu(problem: Problem, generator: np.random.Generator) -> Tabu:
         breakpoints(problem),
         np.zeros(columns),
         np.zeros(columns),
-        record(Settings),
+        settings,
         record(Progress),
         record(Choice),
         random_state(generator),

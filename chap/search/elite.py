@@ -1,0 +1,44 @@
+"""The feasible points worth keeping: good ones, and unlike each other."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chap.arrays import Floats, Ints
+
+ELITE_SIZE = 12
+DIVERSITY = 0.8  # the weight of a point's rank by distance, against its rank by objective
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Integral and within the bounds. Nobody writes to `x`."""
+
+    x: Floats
+    objective: float
+    violated: Ints  # rows
+    worker: str
+    pattern: int  # a hash of the integers
+    parity: NDArray[np.uint8]  # a bit for each integer
+    taken_by: set[str] = field(default_factory=set)
+
+
+def admit(elite: list[Point], point: Point) -> list[Point]:
+    """The new elite, best first and no two with the same integers.
+
+    When it is full, the point goes whose ranks by objective and by the distance to the nearest
+    better point are worst together (after Vidal's hybrid genetic search).
+    """
+    twin = next((other for other in elite if other.pattern == point.pattern), None)
+    if twin and twin.objective <= point.objective:
+        return elite
+    # Newer points go first among equals, so that plateaus keep moving.
+    ranked = sorted([point, *(p for p in elite if p is not twin)], key=lambda p: p.objective)
+    if len(ranked) > ELITE_SIZE:
+        parity = np.stack([other.parity for other in ranked])
+        distance = np.bitwise_count(parity[:, None] ^ parity).sum(axis=2)
+        nearest = np.where(np.tri(len(ranked), k=-1, dtype=bool), distance, np.inf).min(axis=1)
+        crowding = np.argsort(np.argsort(-nearest, kind="stable"))
+        del ranked[int((np.arange(len(ranked)) + DIVERSITY * crowding).argmax())]
+    return ranked
