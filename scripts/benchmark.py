@@ -9,8 +9,8 @@ import fnmatch
 import sys
 from pathlib import Path
 
-from benchmarking.report import Runs, print_report, read_references
-from benchmarking.runs import CHAP_DEVICES, SOLVERS, Setup, instance_name, make_run, stored_run
+from benchmarking.report import Runs, best_known, print_contributions, print_report, read_column
+from benchmarking.runs import CHAP_VARIANTS, SOLVERS, Setup, instance_name, make_run, stored_run
 
 ROOT = Path(__file__).resolve().parent.parent
 MODEL_FILES = ("*.mps", "*.mps.gz", "*.lp", "*.lp.gz")
@@ -27,6 +27,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workers", help="passed on to CHAP")
     parser.add_argument("--tags", nargs="+", default=[None], help="keep CHAP's versions apart")
     parser.add_argument("--store", type=Path, default=ROOT / "benchmark_runs")
+    parser.add_argument("--first", type=float, metavar="S", help="score only so many seconds")
+    parser.add_argument("--contributions", action="store_true", help="of CHAP's workers")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="the gap over time")
     lists = sorted((ROOT / "miplib_instances").glob("*.csv"))
     parser.add_argument("--references", type=Path, nargs="+", default=lists, metavar="CSV")
     return parser.parse_args()
@@ -45,7 +48,7 @@ def main() -> None:
     setups = []
     for solver in arguments.solvers:
         common = (solver, arguments.time_limit, arguments.threads, arguments.seed)
-        if solver in CHAP_DEVICES:
+        if solver in CHAP_VARIANTS:
             setups += [Setup(*common, arguments.workers, tag) for tag in arguments.tags]
         else:
             setups.append(Setup(*common))
@@ -57,7 +60,16 @@ def main() -> None:
                 print(f"{setup.label} on {instance_name(instance)}", file=sys.stderr)
                 run = make_run(setup, instance, arguments.store)
             runs.setdefault(instance_name(instance), {})[setup.label] = run
-    print_report(runs, read_references(arguments.references), arguments.time_limit)
+    seconds = arguments.first or arguments.time_limit
+    listed = read_column(arguments.references, "reference")
+    references = {name: best_known(by_solver, listed.get(name)) for name, by_solver in runs.items()}
+    print_report(runs, references, read_column(arguments.references, "published"), seconds)
+    if arguments.contributions:
+        print_contributions(runs, references)
+    if arguments.plot:
+        from benchmarking.plot import draw
+
+        draw(runs, references, seconds, arguments.plot, arguments.folder.resolve().name)
 
 
 if __name__ == "__main__":

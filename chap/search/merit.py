@@ -4,9 +4,9 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass
 
-SHORTEST_EPOCH = 0.15  # seconds of effort, for each thread
+SHORTEST_EPOCH = 0.07  # seconds of effort, for each thread
 EPOCH_PART = 0.05  # of all effort so far
-LEARNING, FORGETTING = 0.3, 0.04  # per epoch with a gain, and without
+LEARNING, FORGETTING = 0.3, 0.07  # per epoch with a gain, and without
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Account:
     """What one copy of a worker has spent and found."""
 
     effort: float = 0.0  # seconds, or work in their place if the run must repeat
-    gains: int = 0  # incumbents that were better by a margin
+    gain: float = 0.0  # by which it has lowered the incumbent
 
 
 class Merits:
@@ -25,16 +25,21 @@ class Merits:
         self._gain: defaultdict[str, float] = defaultdict(float)
         self._effort: defaultdict[str, float] = defaultdict(float)
         self._shortest = self._epoch_end = SHORTEST_EPOCH * threads
-        self._total = 0.0
+        self._total = self._total_at_gain = 0.0
         self._lock = threading.Lock()
 
     def of(self, worker: str) -> float:
         """All merits add up to at most 1."""
         return self._merit.get(worker, 0.0)
 
+    def stall(self) -> float:
+        """The part of all effort that has been spent since the last gain."""
+        return 1 - self._total_at_gain / self._total if self._total else 0.0
+
     def credit(self, worker: str, gain: float) -> None:
         with self._lock:
             self._gain[worker] += gain
+            self._total_at_gain = self._total
 
     def charge(self, worker: str, effort: float) -> None:
         with self._lock:
@@ -46,7 +51,9 @@ class Merits:
     def _close_epoch(self) -> None:
         least_effort = 0.1 * sum(self._effort.values())  # one lucky slice proves little
         rates = {
-            name: gain / (self._effort[name] + least_effort) for name, gain in self._gain.items()
+            name: (gain / (self._effort[name] + least_effort)) ** 2
+            for name, gain in self._gain.items()
+            if gain > 1e-12
         }
         kept, total = 1 - (LEARNING if rates else FORGETTING), sum(rates.values())
         self._merit = {

@@ -27,8 +27,10 @@ class Pool:
         self.structure = Structure(space)
         self.gate = gate
         self.lp_point: LpPoint | None = None  # the most accurate so far
+        self.notes: dict[str, object] = {}  # what workers learn together
         self._elite: list[Point] = []
         self._partials: deque[Point] = deque(maxlen=PARTIAL_SIZE)
+        self._fewest_violated = space.matrix.shape[0] + 1
         self._adopted: Incumbent | None = None
         self._lock = threading.Lock()
 
@@ -128,6 +130,12 @@ class Pool:
     def _file(self, point: Point) -> None:
         with self._lock:
             if len(point.violated):
+                if self.gate.best is None and len(point.violated) < self._fewest_violated:
+                    # Until there is a solution, getting nearer to one is what earns time.
+                    self.gate.merits.credit(
+                        point.worker, 0.01 * (1 - len(point.violated) / self._fewest_violated)
+                    )
+                    self._fewest_violated = len(point.violated)
                 if all(other.pattern != point.pattern for other in self._partials):
                     self._partials.append(point)
                 return

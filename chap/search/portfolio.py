@@ -24,8 +24,9 @@ from chap.search.worker import Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
-MERIT_SHARE, ELITE_SHARE = 14.0, 2.0  # for all workers together
-PRESOLVE_SHARE = 12.0
+MERIT_SHARE, ELITE_SHARE = 20.0, 2.0  # for all workers together
+MOST_FADING = 4.0
+PRESOLVE_SHARE = 9.0
 PRESOLVE_PART_OF_LIMIT = 0.06
 PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
 
@@ -101,7 +102,7 @@ class Portfolio:
             self._staff = [
                 self._task(worker, pool, copy)
                 for worker in self._workers
-                for copy in range(worker.copies(self._options.threads))
+                for copy in range(worker.copies_for(self._options.threads))
             ]
             for task in self._staff:
                 self.scheduler.add(task)
@@ -116,13 +117,15 @@ class Portfolio:
         random = np.random.default_rng(self._seeds.spawn(1)[0])
         may_use_gpu = self._options.device != "cpu" and has_driver()
         context = Context(worker.name, copy, pool.space, pool, random, start_highs, may_use_gpu)
-        copies = worker.copies(self._options.threads)
+        copies = worker.copies_for(self._options.threads)
 
         def share() -> float:
             opening = worker.opening_share if self.gate.best is None else 0.0
             earned = MERIT_SHARE * self.gate.merits.of(worker.name)
             earned += ELITE_SHARE * pool.credit(worker.name)
-            return (worker.share + opening + worker.earns * earned) / copies
+            earned += worker.stalled_share * self.gate.merits.stall() ** 2
+            fading = 1 + min(context.account.effort / worker.fades_after, MOST_FADING)
+            return (worker.share / fading + opening + worker.earns * earned) / copies
 
         slices, release = worker.run(context), own_processes.close
         return Task(worker.name, slices, share, release, worker.head_start, context.account)

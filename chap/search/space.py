@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import compress
-from chap.kernels.cpu.problem import Problem
+from chap.kernels.cpu.problem import TOLERANCE, Problem
 from chap.search.program import Program
 
 BOX = (1e5, 1e9)  # the least and the most width that stands in for an infinite bound
@@ -85,6 +85,9 @@ class SearchSpace:
     def residual(self, x: Floats) -> Floats:
         residual: Floats = self.matrix @ x - self.problem.rhs
         return residual
+
+    def is_feasible(self, x: Floats) -> bool:
+        return bool((self.residual(x) <= TOLERANCE).all())
 
     def pull(self, exponent: float) -> Floats:
         """The costs as a local search weighs them: 1 on average, and all alike at exponent 0."""

@@ -1,5 +1,6 @@
 """What a search needs to know about a model, and presolve does not say."""
 
+import threading
 from functools import cached_property
 from typing import Literal
 
@@ -28,6 +29,7 @@ class Structure:
     def __init__(self, space: SearchSpace) -> None:
         self._space = space
         self._followers: dict[View, Followers] = {}
+        self._lock = threading.Lock()
 
     @cached_property
     def is_equality(self) -> Flags:
@@ -56,8 +58,9 @@ class Structure:
 
     def followers(self, view: View = "objective") -> Followers:
         """The variables that an equality defines, or that their rows push against their cost."""
-        if view not in self._followers:
-            self._followers[view] = self._arrange(self._peel(view))
+        with self._lock:
+            if view not in self._followers:
+                self._followers[view] = self._arrange(self._peel(view))
         return self._followers[view]
 
     def _peel(self, view: View) -> Peeling:
@@ -145,7 +148,7 @@ class Structure:
             inner=_select(columns, is_feeding & (rank[dependent] == rank[column])),
             feeding=_select(columns, is_feeding),
             binding=_select(columns, ~is_feeding),
-            decisions=np.flatnonzero(rank < 0),
+            decisions=np.flatnonzero((rank < 0) | (len(in_order) == space.size)),
             row_unit=typical / np.maximum(np.diff(space.matrix.indptr), 1) + 1e-9,
         )
 

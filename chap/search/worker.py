@@ -1,7 +1,9 @@
 """What a worker is, and what it is given."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from chap.search.space import SearchSpace
 # A worker is a generator. It does a slice of work and yields the nonzeros that it visited, or
 # IDLE if it had nothing to do. It returns when it never will have.
 Slices = Generator[int, None, None]
+Shared = TypeVar("Shared")
 IDLE = 0
 SLICE_WORK = 4_000_000
 WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
@@ -44,10 +47,15 @@ class Context:
         return start_in_background().result()
 
     def offer(self, x: Floats) -> Point:
-        cutoff = self.pool.cutoff()
+        incumbent = self.pool.incumbent_objective()
         point = self.pool.offer(x, self.name)
-        self.account.gains += point.objective <= cutoff and not len(point.violated)
+        if not len(point.violated) and point.objective <= incumbent - self.pool.least_gain():
+            self.account.gain += min(incumbent - point.objective, 1 + abs(point.objective))
         return point
+
+    def shared(self, key: str, fresh: Shared) -> Shared:
+        """What the first worker in this space passed here under the key."""
+        return cast(Shared, self.pool.notes.setdefault(key, fresh))
 
     def relaxation(self, program: Program | None = None) -> Relaxation:
         return Relaxation(self.start_highs(), program or self.space.program)
@@ -58,9 +66,15 @@ class Worker:
     name: str
     run: Callable[[Context], Slices]
     share: float  # of the CPU time, relative to the others' and for all copies together
-    copies: Callable[[int], int] = lambda threads: 1
+    copies: int = 1
+    threads_per_copy: float = math.inf  # so many threads bring one copy more
     head_start: float = 0.0  # seconds of work before the share applies
     earns: bool = True  # a larger share by improving the incumbent
+    fades_after: float = math.inf  # seconds of work, by which the share has halved
     opening_share: float = 0.0  # is added until there is a solution
+    stalled_share: float = 0.0  # is added as far as the search has stalled
     needs_gpu: bool = False
     uses_outside_mip: bool = False
+
+    def copies_for(self, threads: int) -> int:
+        return self.copies + int(threads / self.threads_per_copy)

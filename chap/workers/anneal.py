@@ -1,96 +1,124 @@
 """Simulated annealing over compound moves, in episodes that grow longer as the search goes on."""
 
-import itertools
+import math
 from collections.abc import Generator
 
 import numpy as np
 
 from chap.arrays import Floats
-from chap.kernels.cpu.annealing import Annealer, anneal, new_annealer, restart
+from chap.kernels.cpu.annealing import anneal, new_annealer, restart
 from chap.kernels.cpu.chain import Followers
-from chap.search.bandit import Bandit
+from chap.search.bandit import Bandit, Record, Yardstick
 from chap.search.structure import View
 from chap.search.worker import SLICE_WORK, Context, Slices
 
 SHORTEST_EPISODE = 6  # slices
-EPISODE_PART = (0.03, 0.4)  # of all slices so far
-COOLING = 0.2  # the heat at the end of an episode, relative to its start
+HEATS = (0.15, 1.2, 0.4, 3.5, 0.04)
+COOLING, WARMEST_END = 0.12, 0.12
+MILD_PART, HOT_PART = (0.03, 0.3), (0.25, 0.7)  # an episode's length, of all slices so far
 REFRESH_SWEEPS = 60
+MENDING_SLICES = 12  # are always granted; each per cent of the violated rows mended earns one more
 
 
 class Annealing:
     def __init__(self, context: Context) -> None:
         self._context = context
         space, random = context.space, context.random
-        self.annealer: Annealer = new_annealer(space.problem, space.pull(1.0), random)
-        self.annealer.climate.refresh_work = max(REFRESH_SWEEPS * space.sweep, SLICE_WORK)
+        self._annealer = new_annealer(space.problem, space.pull(1.0), random)
+        self._annealer.climate.refresh_work = max(REFRESH_SWEEPS * space.sweep, SLICE_WORK)
         self.slices = 0
         # These settings shape single moves, so each slice can judge them.
-        self._longest = Bandit((40, 10, 200), random)
+        self._longest = Bandit((60, 15, 200), random)
         self._breadth = Bandit((2000, 200, 20_000), random)
         self._greed = Bandit((0.1, 0.0, 0.6), random)
-        self._usual_descents = 1.0
+        self._usual_descent = Yardstick()
 
-    def episode(
-        self, followers: Followers, heat: float, length: int
-    ) -> Generator[int, None, float]:
-        """Cool down over so many slices. Returns how well it went, in [0, 1]."""
-        context, annealer = self._context, self.annealer
-        pool, weather = context.pool, annealer.weather
-        step, reward = 0, 0.0
-        while step < length:
-            best, fewest = weather.best_objective, weather.fewest_violated
-            annealer.climate.heat = heat * COOLING ** (step / length)
+    def mend(self, followers: Followers, start: Floats) -> Generator[int, None, float]:
+        """Seek a first solution while the violation falls. Returns its relative fall per slice."""
+        context, weather = self._context, self._annealer.weather
+        restart(self._annealer, start)
+        fall, slices = 0.0, 0
+        while slices < MENDING_SLICES + 100 * fall and not context.pool.gate.best:
+            fewest = weather.fewest_violated
             self._slice(followers)
-            if weather.best_objective < min(best, pool.cutoff()):
+            if weather.fewest_violated < fewest:
+                context.offer(self._annealer.best)
+                fall += math.log((fewest + 5) / (weather.fewest_violated + 5)) if slices else 0.0
+            slices += 1
+            yield SLICE_WORK
+        return fall / max(slices, 1)
+
+    def cool(
+        self, followers: Followers, start: Floats, heat: float, length: int
+    ) -> Generator[int, None, bool]:
+        """Slices that improve the incumbent count half. True if the end point joins the elite."""
+        context, annealer = self._context, self._annealer
+        restart(annealer, start)
+        step, cooling = 0.0, min(COOLING, WARMEST_END / heat)
+        while step < length:
+            best, fewest = annealer.weather.best_objective, annealer.weather.fewest_violated
+            annealer.climate.heat = heat * cooling ** (step / length)
+            self._slice(followers)
+            if annealer.weather.best_objective < min(best, context.pool.cutoff()):
                 context.offer(annealer.best)
-                reward = 1.0
-            elif weather.fewest_violated == fewest:
-                step += 1
+                step += 0.5
+            else:
+                step += 0.5 if annealer.weather.fewest_violated < fewest else 1.0
             yield SLICE_WORK
         context.offer(annealer.best)
-        last = context.offer(annealer.chain.x)
-        return max(reward, 0.2 * any(point is last for point in pool.elite()))
+        return context.offer(annealer.chain.x) in context.pool.elite()
 
     def _slice(self, followers: Followers) -> None:
-        climate, weather = self.annealer.climate, self.annealer.weather
+        climate, weather = self._annealer.climate, self._annealer.weather
         climate.longest, climate.breadth = self._longest.draw(), self._breadth.draw()
-        climate.greed, weather.descents = self._greed.draw(), 0
-        anneal(self._context.space.problem, followers, self.annealer, SLICE_WORK)
+        climate.greed, weather.descent = self._greed.draw(), 0.0
+        anneal(self._context.space.problem, followers, self._annealer, SLICE_WORK)
         self.slices += 1
+        reward = self._usual_descent.judge(weather.descent)
         for bandit in (self._longest, self._breadth, self._greed):
-            bandit.reward(min(weather.descents / self._usual_descents, 3.0))
-        self._usual_descents += 0.2 * (weather.descents + 0.1 - self._usual_descents)
+            bandit.reward(reward)
 
 
 def run(context: Context) -> Slices:
-    random, structure = context.random, context.pool.structure
-    if context.space.integers == 0:
-        return
-    annealing = Annealing(context)
-    heat = Bandit((0.1, 0.3, 0.03, 0.8), random)
+    if context.space.integers:
+        yield from _find_first(context, Annealing(context))
+        yield from _improve(context, Annealing(context))
+
+
+def _find_first(context: Context, annealing: Annealing) -> Slices:
+    views: tuple[View, ...] = ("objective", "demands")
+    view, usual_fall = Bandit(views[:: -1 if context.copy % 2 else 1], context.random), Yardstick()
+    while not context.pool.gate.best:
+        is_fresh = annealing.slices < 2 * MENDING_SLICES or context.random.random() < 0.3
+        start = _zero(context) if is_fresh else _start(context)
+        fall = yield from annealing.mend(context.pool.structure.followers(view.draw()), start)
+        view.reward(usual_fall.judge(fall))
+
+
+def _improve(context: Context, annealing: Annealing) -> Slices:
+    random, usual_gain = context.random, Yardstick()
+    heats = Bandit(HEATS, random, context.shared("heats", Record(len(HEATS))))
     view: Bandit[View] = Bandit(("objective", "plain"), random)
-    for episode in itertools.count():
-        chosen = view.draw() if episode > 2 else "objective"
-        if not context.pool.gate.best and (episode + context.copy) % 2:
-            chosen = "demands"
-        followers = structure.followers(chosen)
-        yield context.space.sweep
-        if not len(followers.decisions):
-            followers = structure.followers("plain")
-        restart(annealing.annealer, _start(context))
-        part = np.exp(random.uniform(*np.log(EPISODE_PART)))
-        length = max(SHORTEST_EPISODE, round(part * annealing.slices))
-        reward = yield from annealing.episode(followers, heat.draw(), length)
-        for bandit in (heat, view):
-            bandit.reward(reward)
+    while True:
+        heat, gain, slices = heats.draw(), context.account.gain, annealing.slices
+        part = np.exp(random.uniform(*np.log(HOT_PART if heat > 1 else MILD_PART)))
+        length = max(round(part * slices), SHORTEST_EPISODE * (2 if heat > 1 else 1))
+        followers = context.pool.structure.followers(view.draw() if slices > 50 else "objective")
+        is_elite = yield from annealing.cool(followers, _start(context), heat, length)
+        reward = usual_gain.judge((context.account.gain - gain) / (annealing.slices - slices))
+        for bandit in (heats, view):
+            bandit.reward(max(reward, 0.2 * is_elite), effort=2.0 if heat > 1 else 1.0)
+
+
+def _zero(context: Context) -> Floats:
+    return context.space.snap(np.zeros(context.space.size))
 
 
 def _start(context: Context) -> Floats:
     pool, random = context.pool, context.random
     elite = pool.elite()
-    if (not elite or random.random() < 0.2) and (partial := pool.take_partial(context.name)):
-        return partial.x
+    if (not elite or random.random() < 0.15) and pool.has_partial():
+        return pool.draw_partial(random).x
     if elite:
         return elite[0 if random.random() < 0.75 else random.integers(len(elite))].x
-    return context.space.snap(np.zeros(context.space.size))
+    return _zero(context)

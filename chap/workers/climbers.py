@@ -62,6 +62,7 @@ class Steering:
         own.forces_moves = random.random() < 0.5
         own.cutoff_is_row = random.random() < 0.3
         own.uniform_pull = random.random() < 0.25
+        own.swaps = random.random() < 0.5
         own.tenure = random.choice((0, 1, 3, 8))
         own.weight_decay = random.choice((1.0, 0.9, 0.5))
         own.cost_weight = random.choice((0.0, 1.0))
@@ -90,7 +91,13 @@ def run(context: Context) -> Slices:
 
     from chap.kernels.cuda.swarm import ITERATIONS_PER_GRAPH, Swarm
 
-    swarm = Swarm(space.problem, space.pull(1.0), _climber_count(space), pool.least_gain() / 2)
+    swarm = Swarm(
+        space.problem,
+        space.pull(1.0),
+        _climber_count(space),
+        pool.least_gain() / 2,
+        one_hot_groups=pool.structure.one_hot_groups,
+    )
     try:
         steering, graphs = Steering(context, swarm), 1
         while True:

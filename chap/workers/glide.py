@@ -91,7 +91,7 @@ def run(context: Context) -> Slices:
     while root := pool.lp_point:
         if context.gpu_is_ready() and not glider.solver.is_on_gpu:
             glider.solver.move_to_gpu()
-        gains, factor = context.account.gains, GPU_FACTOR if glider.solver.is_on_gpu else 1
+        gain, factor = context.account.gain, GPU_FACTOR if glider.solver.is_on_gpu else 1
         yield from glider.dive(root, pace.draw(), factor * iterations.draw())
         for bandit in (pace, iterations):
-            bandit.reward(context.account.gains > gains)
+            bandit.reward(context.account.gain > gain)

@@ -74,7 +74,8 @@ def _start(context: Context, first: bool) -> Floats:
     elite = pool.elite()
     if _repairs(context) and random.random() < 0.6 and (point := pool.take_partial(context.name)):
         return point.x
-    if elite and random.random() < 0.6:
+    # The longer the incumbent stands, the more episodes start far from it.
+    if elite and random.random() < 0.7 - 0.4 * pool.gate.merits.stall():
         return elite[0 if random.random() < 0.7 else random.integers(len(elite))].x
     if (elite or not first) and random.random() < 0.8:
         if pool.lp_point and pool.lp_point.x is not None and random.random() < 0.4:

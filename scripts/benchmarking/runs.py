@@ -6,12 +6,17 @@ import subprocess
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import chap
 from benchmarking import peers
 
-CHAP_DEVICES = {"chap": "cpu", "chap-gpu": "gpu"}
-SOLVERS = (*CHAP_DEVICES, *peers.PEERS)
+CHAP_VARIANTS = {  # the device and the preset
+    "chap": ("cpu", "default"),
+    "chap-competition": ("cpu", "competition"),
+    "chap-gpu": ("gpu", "default"),
+}
+SOLVERS = (*CHAP_VARIANTS, *peers.PEERS)
 GRACE_SECONDS = 6.0  # and more for reading, by the file's size
 READING_SECONDS_PER_BYTE = 3e-6
 
@@ -39,7 +44,7 @@ class Run:
     trace: list[tuple[float, float]]  # empty if the solution was wrong
     wrong: list[str]  # what is wrong with it
     maximize: bool
-    report: dict[str, object]  # the rest of CHAP's JSON
+    report: dict[str, Any]  # the rest of CHAP's JSON, and the `finders` of the trace
 
 
 def instance_name(path: Path) -> str:
@@ -71,11 +76,12 @@ def _warm_up(device: str) -> None:
 
 def _execute(setup: Setup, instance: Path, solution: Path) -> str:
     limit, threads, seed = str(setup.time_limit), str(setup.threads), str(setup.seed)
-    if setup.solver in CHAP_DEVICES:
-        _warm_up(CHAP_DEVICES[setup.solver])
+    if setup.solver in CHAP_VARIANTS:
+        device, preset = CHAP_VARIANTS[setup.solver]
+        _warm_up(device)
         command = ["-m", "chap", "solve", str(instance), "--json", "--quiet"]
         command += ["--time-limit", limit, "--threads", threads, "--seed", seed]
-        command += ["--device", CHAP_DEVICES[setup.solver], "--solution", str(solution)]
+        command += ["--device", device, "--preset", preset, "--solution", str(solution)]
         command += ["--workers", setup.workers] if setup.workers else []
     else:
         command = [peers.__file__, setup.solver, str(instance), str(solution), limit, threads, seed]
@@ -83,7 +89,7 @@ def _execute(setup: Setup, instance: Path, solution: Path) -> str:
     try:
         done = subprocess.run([sys.executable, *command], stdout=subprocess.PIPE, timeout=patience)
     except subprocess.TimeoutExpired as overrun:
-        if setup.solver in CHAP_DEVICES:
+        if setup.solver in CHAP_VARIANTS:
             raise
         return (overrun.stdout or b"").decode()
     if done.returncode not in (0, 3):
@@ -93,10 +99,12 @@ def _execute(setup: Setup, instance: Path, solution: Path) -> str:
 
 def judge(setup: Setup, instance: Path, output: str, solution: Path) -> Run:
     """Incumbents count only if the last solution is valid and as good as the solver claimed."""
-    report = {}
-    if setup.solver in CHAP_DEVICES:
+    report: dict[str, Any] = {}
+    if setup.solver in CHAP_VARIANTS:
         report = json.loads(output)
-        claimed = [(found["time"], found["objective"]) for found in report.pop("incumbents")]
+        incumbents = report.pop("incumbents")
+        claimed = [(found["time"], found["objective"]) for found in incumbents]
+        report["finders"] = [found["worker"] for found in incumbents]
     else:
         lines = peers.INCUMBENT_LINE[setup.solver].finditer(output)
         claimed = [(float(line["time"]), float(line["objective"])) for line in lines]

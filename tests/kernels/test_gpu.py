@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+import chap
 from chap.kernels.cpu.problem import TOLERANCE
+from chap.search.structure import Structure
 from tests import reference
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -149,3 +151,33 @@ def test_reaches_the_enumerated_optimum(seed):
     leader = np.lexsort((swarm.scalars.best_objective, swarm.scalars.best_violated))[0]
     x = space.lift(swarm.best_point(int(leader)))
     assert model.cost @ x + model.offset == reference.enumerated_optimum(model)
+
+
+def test_a_flip_in_a_one_hot_group_scores_as_the_whole_swap():
+    from chap.kernels.cuda.swarm import Swarm
+
+    random = np.random.default_rng(0)
+    # Eight groups of five. Each binary also has a row of its own, so that no two share another.
+    matrix = np.vstack([np.kron(np.eye(8), np.ones(5)), np.diag(random.choice([-1, 1], 40))])
+    row_lower, row_upper = np.repeat([1, -np.inf], [8, 40]), np.repeat([1, 0], [8, 40])
+    model = chap.Model(
+        np.zeros(40), matrix, row_lower=row_lower, row_upper=row_upper, upper=1, integer=True
+    )
+    space = reference.space_of(model)
+    swarm = Swarm(
+        space.problem, space.pull(1.0), 32, 1e-6, one_hot_groups=Structure(space).one_hot_groups
+    )
+    starts = [np.eye(5)[random.integers(5, size=8)].ravel() for _ in range(32)]
+    for climber, x in enumerate(starts):
+        swarm.restart(climber, x)
+    swarm.scalars["weight_decay"], swarm.scalars["swaps"] = 1.0, np.arange(32) % 2
+    swarm.refresh()
+    swarm.score()
+    weight, score = download(swarm, "weight").T, download(swarm, "score").T
+    for climber, x in enumerate(starts):
+        expected = np.array(reference.flip_scores(space, x, weight[climber].astype(float)))
+        for j in np.flatnonzero(x == 0) if climber % 2 else ():
+            swapped = np.where(np.arange(40) // 5 == j // 5, np.arange(40) == j, x)
+            broken = (space.residual(swapped) > TOLERANCE) * 1.0 - (space.residual(x) > TOLERANCE)
+            expected[j] = -broken @ weight[climber]
+        assert score[climber] == pytest.approx(expected)

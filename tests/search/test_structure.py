@@ -82,4 +82,4 @@ def test_a_follower_comes_after_all_that_it_depends_on(seed, view):
     followers, entries = Structure(space).followers(view), space.matrix.tocoo()
     owner = followers.owner_rank[entries.row]
     assert (followers.rank[entries.col] <= owner)[owner >= 0].all()
-    assert len(followers.in_order) + len(followers.decisions) == space.size
+    assert {*followers.in_order, *followers.decisions} == set(range(space.size))

@@ -60,7 +60,7 @@ class Weather:
     fewest_violated: int
     next_refresh: int
     is_fresh: bool  # the followers have yet to follow the point
-    descents: int  # moves that lowered the objective or the violation
+    descent: float  # the sum of all falls of the objective, or of the penalty while there is one
 
 
 class Link:
@@ -195,6 +195,7 @@ def _build(problem: Problem, followers: Followers, annealer: Annealer, bearable:
     """Extend the chain until its penalty is bearable, and settle it. False if that fails."""
     chain, link, ledger = annealer.chain, annealer.link, annealer.chain.ledger
     links, blames, word = 0, 0, 0 if annealer.weather.is_fresh else len(chain.stale)
+    stop = ledger.work + annealer.climate.refresh_work // 8
     longest = 1 + random_below(annealer.random, annealer.climate.longest)
     while True:
         if link.row >= 0:
@@ -226,7 +227,7 @@ def _build(problem: Problem, followers: Followers, annealer: Annealer, bearable:
         if (ledger.fed < ledger.moved or word == 0) and (
             is_done or row < 0 or followers.is_fed[row]
         ):
-            if ledger.moved > 2 * len(chain.x):
+            if ledger.moved > 2 * len(chain.x) or ledger.work > stop:
                 return False
             settle(problem, followers, chain, word)
             word = len(chain.stale)
@@ -289,9 +290,8 @@ def anneal(problem: Problem, followers: Followers, annealer: Annealer, work: int
             is_kept = is_kept and _bears_rise(annealer, ledger.objective - objective, luck)
         weather.is_fresh = False
         if is_kept:
-            weather.descents += (
-                ledger.objective < objective - 1e-9 if row < 0 else ledger.penalty < penalty - 1e-9
-            )
+            fall = objective - ledger.objective if row < 0 else penalty - ledger.penalty
+            weather.descent += max(fall, 0.0)
             commit(problem, chain)
             _keep_if_best(annealer)
         else:

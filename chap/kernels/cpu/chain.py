@@ -33,7 +33,7 @@ class Followers(NamedTuple):
     inner: Sparse  # those in its circle's rows
     feeding: Sparse  # those in any follower's rows
     binding: Sparse  # those in the other rows
-    decisions: Ints
+    decisions: Ints  # or all variables, if all follow
     row_unit: Floats  # makes the violations of differently scaled rows comparable
 
 

@@ -22,18 +22,17 @@ def grow(problem: Problem, growth: Growth, seeds: int, size: int, breadth: int) 
 
     Each variable crosses at most `breadth` of its rows, so a small breadth makes a long walk.
     """
-    count, counted = seeds, 0
+    count, counted, fresh = seeds, 0, random_below(growth.random, len(growth.reached))
     for at in range(seeds):
         counted += growth.counts[growth.reached[at]]
     for head in range(len(growth.reached)):
         if counted >= size:
             break
         if head == count:  # the component is used up, so another begins
-            j = random_below(growth.random, len(growth.reached))
-            while growth.is_reached[j]:
-                j = (j + 1) % len(growth.reached)
-            growth.reached[count], growth.is_reached[j] = j, True
-            count, counted = count + 1, counted + growth.counts[j]
+            while growth.is_reached[fresh]:
+                fresh = (fresh + 1) % len(growth.reached)
+            growth.reached[count], growth.is_reached[fresh] = fresh, True
+            count, counted = count + 1, counted + growth.counts[fresh]
         start, end = span(problem.columns, growth.reached[head])
         offset, crossed = random_below(growth.random, end - start), 0
         for step in range(end - start):

@@ -49,12 +49,15 @@ def _tighten_by_cutoff(problem: Problem, domain: Domain, cutoff: float) -> bool:
 
 
 @kernel
-def narrow(problem: Problem, domain: Domain, gently: Ints, cutoff: float) -> bool:
-    """Propagate the bounds and the cutoff. False if nothing is left.
+def narrow(problem: Problem, domain: Domain, gently: Ints, cutoff: float, work: int) -> bool:
+    """Propagate the bounds and the cutoff. False if nothing is left, or so much work is not enough.
 
     In between, fix each variable of `gently` at its target, unless that ends in a conflict.
     """
+    stop = domain.counts.work + work
     for step in range(len(gently) + 2):
+        if domain.counts.work > stop:
+            return False
         domain.counts.trail = 0
         is_gentle = 0 < step <= len(gently)
         if is_gentle:

@@ -14,6 +14,7 @@ from chap.kernels.cuda.state import LANES, State, upload
 Launcher = Callable[[], None]
 
 TILE = 1024
+LARGEST_GROUP = 64  # one thread walks it
 TEAM_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, TILE)
 _NONZERO = np.dtype([("value", np.float64), ("row", np.int32), ("column", np.int32)])
 _SUMMED_STEP_BYTES, _BASE_BYTES = 16, 8
@@ -36,6 +37,15 @@ def flip_scorer(problem: Problem, state: State) -> Launcher:
 def clear_flip_scores(state: State) -> None:
     if state.binaries:
         state.score.data.memset_async(0, state.score[: state.binaries].nbytes)
+
+
+def swap_scorer(problem: Problem, state: State, groups: Ints | None) -> Launcher:
+    """It must run after all other scoring."""
+    groups = np.zeros(0, np.int64) if groups is None else groups
+    groups = groups[np.diff(problem.rows.start)[groups] <= LARGEST_GROUP]
+    arguments = (*state.structs, upload(groups.astype(np.int32)), len(groups))
+    threads = len(groups) * LANES
+    return lambda: launch("swaps.cu", "credit_swaps", threads, *arguments, height=state.groups)
 
 
 def step_counts(problem: Problem) -> Ints:

@@ -14,7 +14,7 @@ _GROUP_FIELDS = (
     (np.float64, "objective cutoff best_objective"),
     (np.int32, "best_violated is_best counting drawn_row step"),
     (np.float32, "cost_weight cost_pressure weight_decay"),
-    (np.int32, "tenure moves_many forces_moves cutoff_is_row uniform_pull"),
+    (np.int32, "tenure moves_many forces_moves cutoff_is_row uniform_pull swaps"),
 )
 GROUP = np.dtype([(name, kind, LANES) for kind, names in _GROUP_FIELDS for name in names.split()])
 # The same fields, a record for each climber: the form in which the host reads and sets them.

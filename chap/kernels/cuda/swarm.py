@@ -7,10 +7,16 @@ from collections.abc import Sequence
 import cupy as cp
 import numpy as np
 
-from chap.arrays import Floats
+from chap.arrays import Floats, Ints
 from chap.kernels.cpu.problem import Problem
 from chap.kernels.cuda.runtime import launch, pin_in_l2
-from chap.kernels.cuda.scoring import Launcher, clear_flip_scores, flip_scorer, shift_scorers
+from chap.kernels.cuda.scoring import (
+    Launcher,
+    clear_flip_scores,
+    flip_scorer,
+    shift_scorers,
+    swap_scorer,
+)
 from chap.kernels.cuda.state import LANES, State
 
 ITERATIONS_PER_GRAPH = 25
@@ -21,7 +27,13 @@ class Swarm:
     """One thread at a time may use it. `scalars` is valid, and may be set, while it is at rest."""
 
     def __init__(
-        self, problem: Problem, pull: Floats, climbers: int, least_gain: float, pin: bool = True
+        self,
+        problem: Problem,
+        pull: Floats,
+        climbers: int,
+        least_gain: float,
+        pin: bool = True,
+        one_hot_groups: Ints | None = None,
     ) -> None:
         self.stream = cp.cuda.Stream(non_blocking=True)
         self._least_gain = np.float64(least_gain)
@@ -32,6 +44,7 @@ class Swarm:
             self.scalars = state.read_scalars()
             self._point = cp.zeros(state.columns, np.float64)
             self._score_flips = flip_scorer(problem, state)
+            self._credit_swaps = swap_scorer(problem, state, one_hot_groups)
             self._score_shifts = shift_scorers(problem, state)
         branches = len(self._score_shifts) + 2
         self._branches = [cp.cuda.Stream(non_blocking=True) for _ in range(branches)]
@@ -93,6 +106,8 @@ class Swarm:
         clear = functools.partial(clear_flip_scores, self.state)
         self._side_by_side(self.stream, [self._tally_rows, clear], self._branches)
         self._side_by_side(self.stream, [self._score_flips, self._judge_and_shift], self._branches)
+        with self.stream:
+            self._credit_swaps()
 
     def iterate(self) -> None:
         self.score()

@@ -1,102 +1,59 @@
 """Draws a neighbourhood and a way of fixing, solves the subproblem, and learns from the outcome."""
 
-import os
-import sys
 from collections.abc import Generator
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from chap.arrays import Flags, Floats, Ints
-from chap.search.bandit import Bandit
+from chap.arrays import Flags, Floats
+from chap.search.bandit import Bandit, Record
+from chap.search.elite import Point
+from chap.search.lns.experience import FROM_INFEASIBLE, KINDS, Experience
 from chap.search.lns.neighbourhoods import Neighbourhoods
+from chap.search.lns.styles import STYLES, Styles
 from chap.search.lns.subproblem import Restrictor, Subproblem
 from chap.search.lns.subsolvers import Subsolver
 from chap.search.worker import IDLE, WORK_PER_SECOND, Context, Slices
 
-KINDS = (
-    "ball",
-    "rins",
-    "groups",
-    "rens",
-    "walk",
-    "window",
-    "mutation",
-    "crossover",
-    "proximity",
-    "repair",
-)
-FROM_INFEASIBLE = ("rens", "repair")
-
-# What is fixed outside the neighbourhood:
-# - choices: the integers that are on and follow no others, so that any other may replace them;
-# - core: those, and the integers that are off and dear in the LP;
-# - integers: all of them;
-# - decisions: all variables that follow no others, the continuous ones too.
-FIRST_SIZES = {"choices": 12, "integers": 100, "core": 20, "decisions": 100}
-
-LEAST_SWEEPS = 10
-MOST_WORK = 2e9
-GROWTH, SHRINKAGE = 1.04, 0.8  # of the budget, after a call in vain and after a gain
+LEAST_SWEEPS = 16
 FIRST_SOLUTION_FACTOR = 4  # more budget where there is no solution to start from
-
-
-@dataclass
-class Size:
-    """The part of the variables to free. It settles where half of the subproblems get closed."""
-
-    part: float
-    updates: int = 0
-
-    def update(self, closed: bool) -> None:
-        odds = self.part / (1 - self.part)
-        factor = 1.15 + 1 / (1 + self.updates / 2)
-        odds = min(max(odds * factor if closed else odds / factor, 1e-6), 1e3)
-        self.part, self.updates = odds / (1 + odds), self.updates + 1
+SIDEWAYS = 0.4  # how often an equally good point is accepted, to move along a plateau
+DETOUR_PATIENCE = 10  # calls in vain on a point that is not the best
+HOPELESS_EFFORT = 10
 
 
 class Lns:
     def __init__(self, context: Context, subsolver: Subsolver) -> None:
         self._context = context
         self._subsolver = subsolver
-        self._space = space = context.space
-        self._neighbourhoods = Neighbourhoods(context.pool, context.random)
-        self._restrictor = Restrictor(space)
-        self._kind = Bandit(KINDS, context.random)
-        self._style = Bandit(tuple(FIRST_SIZES), context.random)
-        self._sizes: dict[tuple[str, str], Size] = {}
-        self._latest: dict[tuple[bool, str], Size] = {}  # a new size starts from a similar one
-        self._budget = self._least_budget = max(subsolver.least_work, LEAST_SWEEPS * space.sweep)
-        self._is_decision: Flags = context.pool.structure.followers().rank < 0
-        self._zero = space.snap(np.zeros(space.size))
+        self._space, pool, random = context.space, context.pool, context.random
+        self._neighbourhoods, self._styles = Neighbourhoods(pool, random), Styles(pool, random)
+        self._restrictor = Restrictor(self._space)
+        fresh = Experience(max(subsolver.least_work, LEAST_SWEEPS * self._space.sweep))
+        self._experience = context.shared(f"{context.name} experience", fresh)
+        # Both sub-solvers keep these records, so the slow one learns from the quick one.
+        self._kind = Bandit(KINDS, random, context.shared("kinds", Record(len(KINDS))))
+        self._style = Bandit(STYLES, random, context.shared("styles", Record(len(STYLES))))
+        self._detour: Point | None = None
+        self._detour_left = 0
+        self._found: Point | None = None  # in this call
 
     def run(self) -> Slices:
-        context = self._context
+        context, experience = self._context, self._experience
         while True:
             if not any(map(self._is_possible, KINDS)):
                 yield IDLE
                 continue
-            kind, style = self._kind.draw(self._is_possible), self._style.draw(self._suits)
-            gains, spent = context.account.gains, context.account.effort
-            is_hopeless = yield from self._attempt(kind, style)
-            paid = context.account.gains > gains
-            effort = (context.account.effort - spent) * WORK_PER_SECOND / self._budget
-            if os.environ.get("LOG"):
-                print(
-                    f"{context.pool.gate.elapsed():.2f}",
-                    context.name,
-                    kind,
-                    style,
-                    *self._log,
-                    f"{effort:.2f} {self._budget:.1e}",
-                    "PAID" * paid,
-                    context.pool.gate.value,
-                    file=sys.stderr,
-                )
-            self._kind.reward(paid, 0.1 + effort)
-            self._style.reward(paid, (0.1 + effort) * (10 if is_hopeless and not paid else 1))
-            self._budget *= SHRINKAGE if paid else GROWTH ** min(effort, 1.0)
-            self._budget = min(max(self._budget, self._least_budget), MOST_WORK)
+            kind, style = self._kind.draw(self._is_possible), self._style.draw(self._styles.suits)
+            gain, spent, budget = context.account.gain, context.account.effort, experience.budget
+            centre, self._found = self._centre(kind), None
+            is_hopeless = yield from self._attempt(centre, kind, style)
+            is_better = kind not in FROM_INFEASIBLE and self._follow_up(centre)
+            reward = max(experience.yardstick.judge(context.account.gain - gain), 0.2 * is_better)
+            used = (context.account.effort - spent) * WORK_PER_SECOND / budget
+            self._kind.reward(reward, 0.1 + used)
+            self._style.reward(reward, (0.1 + used) * (HOPELESS_EFFORT if is_hopeless else 1))
+            experience.adjust_budget(reward, used)
 
     def _is_possible(self, kind: str) -> bool:
         pool = self._context.pool
@@ -106,98 +63,79 @@ class Lns:
             return pool.has_partial()
         return kind == "rens" or len(pool.elite()) > (kind == "crossover")
 
-    def _suits(self, style: str) -> bool:
-        if style == "decisions":
-            space = self._space
-            return space.integers < space.size or not self._is_decision.all()
-        return style != "core" or self._context.pool.lp_point is not None
-
-    def _attempt(self, kind: str, style: str) -> Generator[int, None, bool]:
-        """True if even a tiny neighbourhood was too much, as happens with the wrong style."""
-        context, is_feasible = self._context, kind not in FROM_INFEASIBLE
-        centre = self._centre(kind)
-        fixable = self._fixable(centre, style)
-        count = int(np.count_nonzero(fixable))
-        size = self._size(kind, style, count)
-        wanted = min(round(size.part * count) + 1, count)
-        choose = getattr(self._neighbourhoods, "ball" if kind == "proximity" else kind)
-        free = choose(centre, fixable, wanted) if wanted else np.zeros(0, np.int64)
-        fixed = fixable | self._dear(centre) if style == "core" else fixable
-        fixed[free] = False
-        subproblem = self._restrict(kind, centre, fixed)
-        yield self._restrictor.take_work() + 10 * self._space.size + 100_000
-        closed = True
-        if subproblem and len(subproblem.free):
-            budget = self._budget * (1 if is_feasible else FIRST_SOLUTION_FACTOR)
-            closed = yield from self._subsolver.solve(subproblem, budget, is_feasible)
-        elif subproblem:
-            context.offer(subproblem.outside)
-        self._log = (
-            wanted,
-            count,
-            subproblem and (len(subproblem.problem.rhs), len(subproblem.free)),
-            closed,
-        )
-        size.update(closed)
-        return not closed and wanted <= 2
-
     def _centre(self, kind: str) -> Floats:
-        pool, random = self._context.pool, self._context.random
+        """Mostly the best point. The longer that stands, the more detours start from others."""
+        context, pool = self._context, self._context.pool
         if kind == "rens":
-            assert pool.lp_point is not None
-            assert pool.lp_point.x is not None
-            return self._space.snap(pool.lp_point.x)
+            return self._space.snap(self._neighbourhoods.relaxed())
         if kind == "repair":
-            return pool.draw_partial(random).x
+            return pool.draw_partial(context.random).x
         elite = pool.elite()
-        return elite[0 if random.random() < 0.85 else random.integers(len(elite))].x
+        if self._detour_left == 0 and context.random.random() < 0.3 * pool.gate.merits.stall() ** 2:
+            self._detour = elite[context.random.integers(len(elite))]
+            self._detour_left = DETOUR_PATIENCE
+        return self._detour.x if self._detour and self._detour_left else elite[0].x
 
-    def _fixable(self, centre: Floats, style: str) -> Flags:
-        is_integer = self._space.program.integer
-        if style == "integers":
-            return is_integer.copy()
-        if style == "decisions":
-            return self._is_decision.copy()
-        is_on: Flags = is_integer & (centre != self._zero)
-        choices: Flags = is_on & self._is_decision
-        return choices if choices.any() else is_on
+    def _follow_up(self, centre: Floats) -> bool:
+        """Whether the call improved on its centre. A detour lasts as long as calls do."""
+        found, margin = self._found, self._context.pool.least_gain() / 2
+        is_better = bool(found and found.objective < self._space.objective(centre) - margin)
+        if self._detour_left:
+            self._detour = found or self._detour
+            self._detour_left = DETOUR_PATIENCE if is_better else self._detour_left - 1
+        return is_better
 
-    def _dear(self, centre: Floats) -> Flags:
-        """The integer decisions that are off, except for a few times as many as are on."""
-        is_integer, is_on = self._space.program.integer, centre != self._zero
-        is_off = is_integer & ~is_on & self._is_decision
-        dearness = self._neighbourhoods.dearness()
-        spared = (
-            int(self._context.random.uniform(3, 12) * np.count_nonzero(is_on & is_integer)) + 50
-        )
-        if spared >= np.count_nonzero(is_off):
-            return np.zeros_like(is_off)
-        dear: Flags = is_off & (dearness > np.partition(dearness[is_off], spared)[spared])
-        return dear
+    def _attempt(self, centre: Floats, kind: str, style: str) -> Generator[int, None, bool]:
+        """True if even a tiny neighbourhood was too much, as happens with the wrong style."""
+        fixable, is_feasible = self._styles.fixable(centre, style), kind not in FROM_INFEASIBLE
+        count = int(np.count_nonzero(fixable))
+        size = self._experience.size(kind, style, count)
+        wanted = min(round(size.part * count) + 1, count)
+        fixed = fixable.copy()
+        if style == "core":
+            fixed |= self._styles.outside_core(centre, self._neighbourhoods.dearness())
+        if wanted:
+            choose = getattr(self._neighbourhoods, "ball" if kind == "proximity" else kind)
+            fixed[choose(centre, fixable, wanted)] = False
+        subproblem = self._restrict(centre, kind, fixed)
+        yield self._restrictor.take_work() + 10 * self._space.size + 100_000
+        closed, offer = True, partial(self._offer, centre if is_feasible else None)
+        if subproblem and len(subproblem.free):
+            budget = self._experience.budget * (1 if is_feasible else FIRST_SOLUTION_FACTOR)
+            closed = yield from self._subsolver.solve(subproblem, budget, is_feasible, offer)
+        elif subproblem:
+            offer(subproblem.outside)
+        if closed or self._found is None or self._found.objective >= self._space.objective(centre):
+            size.update(closed)  # one that was too large to close but paid is left as it is
+        return not closed and wanted <= 2 and self._found is None
 
-    def _size(self, kind: str, style: str, count: int) -> Size:
-        family = kind in FROM_INFEASIBLE, style
-        if (kind, style) not in self._sizes:
-            first = min(FIRST_SIZES[style] * (4 if family[0] else 1) / max(count, 1), 0.5)
-            similar = self._latest.get(family, Size(first))
-            self._sizes[kind, style] = Size(similar.part, similar.updates // 2)
-        self._latest[family] = self._sizes[kind, style]
-        return self._sizes[kind, style]
-
-    def _restrict(self, kind: str, centre: Floats, fixed: Flags) -> Subproblem | None:
+    def _restrict(self, centre: Floats, kind: str, fixed: Flags) -> Subproblem | None:
         pool, random, restrict = self._context.pool, self._context.random, self._restrictor.restrict
-        gain = pool.least_gain()
+        gain, objective = pool.least_gain(), self._space.objective(centre)
         if kind in FROM_INFEASIBLE:
+            order = random.permutation(np.flatnonzero(fixed))
             # What is on goes first, since it propagates furthest.
-            order: Ints = random.permutation(np.flatnonzero(fixed))
-            order = order[np.argsort(centre[order] == self._zero[order], kind="stable")]
+            order = order[np.argsort(~self._styles.is_on(centre)[order], kind="stable")]
             return restrict(centre, np.zeros_like(fixed), pool.cutoff(), gain, order)
-        objective = self._space.objective(centre)
         if kind == "proximity":
-            subproblem = restrict(
-                centre, fixed, objective - 10 * gain / (10 if self._space.granularity else 1), gain
-            )
+            step = max(gain, abs(objective) * 10 ** random.uniform(-4, -2))
+            subproblem = restrict(centre, fixed, objective - step, gain)
             return subproblem and subproblem.as_proximity()
-        # An equally good point is no gain, but it moves the search along a plateau.
-        sideways = random.random() < 0.4
-        return restrict(centre, fixed, objective + (1e-3 * gain if sideways else -gain), gain)
+        margin = -1e-3 * gain if random.random() < SIDEWAYS else gain
+        return restrict(centre, fixed, objective - margin, gain)
+
+    def _offer(self, centre: Floats | None, x: Floats) -> None:
+        """If another worker has moved the best point meanwhile, the same change may fit there."""
+        context, space, elite = self._context, self._space, self._context.pool.elite()
+        point = context.offer(x)
+        if len(point.violated):
+            return
+        self._found = point
+        if (
+            centre is not None
+            and elite[0].x is not centre
+            and point.objective < space.objective(centre)
+        ):
+            merged = space.snap(elite[0].x + point.x - centre)
+            if space.objective(merged) <= context.pool.cutoff() and space.is_feasible(merged):
+                context.offer(merged)

@@ -65,7 +65,7 @@ class Neighbourhoods:
 
     def rins(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """Where the centre differs from the LP point."""
-        return self._differences(centre, self._relaxed(), fixable, size)
+        return self._differences(centre, self.relaxed(), fixable, size)
 
     def crossover(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """Where the centre differs from another elite point."""
@@ -74,7 +74,7 @@ class Neighbourhoods:
 
     def rens(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """The centre is the rounded LP point: the most fractional, then the least reduced costs."""
-        doubt = np.abs(self._relaxed() - centre) * self._random.uniform(0.5, 1.5, len(centre))
+        doubt = np.abs(self.relaxed() - centre) * self._random.uniform(0.5, 1.5, len(centre))
         return self._top(np.where(doubt > 1e-3, doubt, -self.dearness()), fixable, size)
 
     def dearness(self) -> Floats:
@@ -85,7 +85,7 @@ class Neighbourhoods:
         dearness: Floats = np.abs(point.reduced_costs) * (0.5 + noise) + 1e-9 * noise
         return dearness
 
-    def _relaxed(self) -> Floats:
+    def relaxed(self) -> Floats:
         point = self._pool.lp_point
         assert point is not None
         assert point.x is not None

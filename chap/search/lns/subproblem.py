@@ -11,6 +11,7 @@ from chap.kernels.cpu.problem import Problem
 from chap.kernels.cpu.restriction import Rows, copy_rows, fix_unopposed, narrow, new_rest, transpose
 from chap.search.space import SearchSpace
 
+MOST_SWEEPS = 60
 _NONE = np.zeros(0, np.int64)
 
 
@@ -78,7 +79,7 @@ class Restrictor:
         domain.upper[:] = np.where(fixed, centre, problem.upper)
         domain.target[:] = centre
         load(problem, domain)
-        if not narrow(problem, domain, gently, cutoff):
+        if not narrow(problem, domain, gently, cutoff, MOST_SWEEPS * self._space.sweep + 10**6):
             return None
         fix_unopposed(problem, domain, self._rest)
         is_free = domain.upper - domain.lower > 1e-9

@@ -1,10 +1,11 @@
 """The two ways to solve a subproblem. Each offers what it finds, and says if it closed it."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Protocol
 
 import numpy as np
 
+from chap.arrays import Floats
 from chap.highs.process import HighsProcess
 from chap.kernels.cpu.branching import Tree, explore, new_tree, work_done
 from chap.kernels.cpu.tableau import room_for_inverse
@@ -12,6 +13,7 @@ from chap.kernels.cpu.tabu import new_tabu, restart, search
 from chap.search.lns.subproblem import Subproblem
 from chap.search.worker import SLICE_WORK, WORK_PER_SECOND, Context
 
+Offer = Callable[[Floats], object]  # takes a point of the search space
 Solving = Generator[int, None, bool]
 
 NODE_WORK = 1_000_000  # what a node of HiGHS counts as, where the clock must not be used
@@ -21,7 +23,9 @@ OVERRUN = 4.0  # times its budget, after which HiGHS is stopped
 class Subsolver(Protocol):
     least_work: float  # that is worth giving it
 
-    def solve(self, subproblem: Subproblem, work: float, is_feasible: bool) -> Solving:
+    def solve(
+        self, subproblem: Subproblem, work: float, is_feasible: bool, offer: Offer
+    ) -> Solving:
         """With `is_feasible`, the centre is a solution already, and only another one counts."""
 
 
@@ -35,7 +39,9 @@ class OwnSolver:
         self._room = room_for_inverse()
         self._rises = np.zeros((context.space.size, 2, 2))  # pseudocosts outlast a subproblem
 
-    def solve(self, subproblem: Subproblem, work: float, is_feasible: bool) -> Solving:
+    def solve(
+        self, subproblem: Subproblem, work: float, is_feasible: bool, offer: Offer
+    ) -> Solving:
         problem, random = subproblem.problem, self._context.random
         is_known = is_feasible and subproblem.holds_centre
         known = subproblem.start if is_known else np.full(len(subproblem.start), np.inf)
@@ -49,16 +55,18 @@ class OwnSolver:
             solutions = standing.solutions
             explore(problem, tree, int(min(SLICE_WORK, stop - spent)) + 1)
             if standing.solutions > solutions:
-                self._context.offer(subproblem.lift(tree.best))
+                offer(subproblem.lift(tree.best))
                 stop = min(max(stop, work_done(tree) + work / 2), 3 * work)
             yield 1 + int(work_done(tree)) - spent
             spent = int(work_done(tree))
         self._rises[subproblem.free] = tree.rises
         if not (is_feasible or standing.solutions or standing.is_closed):
-            yield from self._walk(subproblem, tree, work / 2)
+            yield from self._walk(subproblem, tree, work / 2, offer)
         return bool(standing.is_closed)
 
-    def _walk(self, subproblem: Subproblem, tree: Tree, work: float) -> Generator[int, None, None]:
+    def _walk(
+        self, subproblem: Subproblem, tree: Tree, work: float, offer: Offer
+    ) -> Generator[int, None, None]:
         """Tabu search from where the tree's LP stands."""
         problem, context = subproblem.problem, self._context
         tabu = new_tabu(problem, context.random)
@@ -70,9 +78,9 @@ class OwnSolver:
             search(problem, tabu, SLICE_WORK)
             yield SLICE_WORK
         if tabu.progress.best_objective < np.inf:
-            context.offer(subproblem.lift(tabu.best))
+            offer(subproblem.lift(tabu.best))
         elif tabu.progress.fewest_violated <= len(problem.rhs):
-            context.offer(subproblem.lift(tabu.closest))
+            offer(subproblem.lift(tabu.closest))
 
 
 class HighsSolver:
@@ -84,7 +92,9 @@ class HighsSolver:
         self._context = context
         self._highs: HighsProcess | None = None
 
-    def solve(self, subproblem: Subproblem, work: float, is_feasible: bool) -> Solving:
+    def solve(
+        self, subproblem: Subproblem, work: float, is_feasible: bool, offer: Offer
+    ) -> Solving:
         highs = self._highs = self._highs or self._context.start_highs()
         problem = subproblem.problem
         twins = np.flatnonzero(problem.is_twin)
@@ -115,6 +125,6 @@ class HighsSolver:
             self._highs = None
             return False
         if answer["x"] is not None:
-            self._context.offer(subproblem.lift(answer["x"]))
+            offer(subproblem.lift(answer["x"]))
         yield NODE_WORK * (3 + answer["nodes"]) + 100 * len(problem.rows.value)
         return bool(answer["is_closed"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import chap
-from chap.search.lns.loop import KINDS, Size
+from chap.search.lns.experience import KINDS, Size
 from chap.search.lns.neighbourhoods import Neighbourhoods
 from chap.search.relaxation import LpPoint
 from tests import reference

@@ -34,7 +34,7 @@ def test_a_neighbourhood_is_solved_to_its_enumerated_optimum(seed, subsolver, la
     subproblem = Restrictor(space).restrict(centre, fixed, space.objective(centre) - 0.5, 0.5)
     if subproblem and len(subproblem.free):
         assert not fixed[subproblem.free].any()
-        assert reference.finish(subsolver(context).solve(subproblem, 1e9, is_feasible=True))
+        assert reference.finish(subsolver(context).solve(subproblem, 1e9, True, context.offer))
     elif subproblem:
         context.offer(subproblem.outside)
     assert context.pool.elite()[0].objective == expected
@@ -62,7 +62,7 @@ def test_proximity_asks_for_a_near_point_below_the_cutoff():
     model = chap.Model(cost, [np.ones(8)], row_lower=4, row_upper=4, upper=1, integer=True)
     context, centre = reference.context_of(model), (cost > 4) * 1.0
     subproblem = Restrictor(context.space).restrict(centre, cost < 0, cost @ centre - 6, 1)
-    reference.finish(OwnSolver(context).solve(subproblem.as_proximity(), 1e8, is_feasible=True))
+    reference.finish(OwnSolver(context).solve(subproblem.as_proximity(), 1e8, True, context.offer))
     found = context.pool.elite()[0]
     assert found.objective <= cost @ centre - 6
     assert np.abs(found.x - centre).sum() == 2
