@@ -1,11 +1,12 @@
 """Very good solutions to mixed-integer programs, very fast.
 
-The names in `__all__` are the whole public API. Every submodule is internal.
+The names in `__all__` are the whole public API. Every submodule is internal, but for the
+plug-ins.
 """
 
 import logging
 
-from chap.errors import InputError
+from chap.errors import InputError, StopSearch
 from chap.feasibility import Verdict, check
 from chap.formats import read_model
 from chap.formats.qubo import read_qubo
@@ -13,7 +14,10 @@ from chap.formats.solution import read_solution, write_solution
 from chap.model import Model
 from chap.qubo.api import QuboResult, solve_qubo
 from chap.result import Improvement, Incumbent, Result, WorkerStats
-from chap.solver import solve, warmup
+from chap.running import Search
+from chap.scipy_milp import milp
+from chap.solver import solve
+from chap.warming import warmup
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,9 +27,12 @@ __all__ = [
     "Model",
     "QuboResult",
     "Result",
+    "Search",
+    "StopSearch",
     "Verdict",
     "WorkerStats",
     "check",
+    "milp",
     "read_model",
     "read_qubo",
     "read_solution",

@@ -76,7 +76,7 @@ def test_unbounded():
     assert (result.status, result.bound) == ("unbounded", None)
 
 
-@pytest.mark.parametrize(("threads", "work_limit"), [(1, 2e8), (2, 1e9), (16, 8e9)])
+@pytest.mark.parametrize(("threads", "work_limit"), [(1, 2e8), (2, 1e9), (16, 4e9)])
 def test_any_number_of_threads_runs_the_whole_portfolio(threads, work_limit, examples):
     """With several threads, the limit must outlast the start of HiGHS on a busy machine."""
     result = solve(examples / "set_cover.lp", threads=threads, work_limit=work_limit)

@@ -15,11 +15,19 @@ _NUMBERED = re.compile(r"solution_\d+\.sol")
 
 
 @contextmanager
-def _as_input_error(path: Path | None) -> Iterator[None]:
+def as_input_error(path: Path | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise chap.InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_writable(path: Path) -> None:
+    with as_input_error(path):
+        if path.is_dir():
+            raise IsADirectoryError(0, "it is a folder")
+        if path.is_file() or not path.exists():
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
 class BestFile:
@@ -27,11 +35,7 @@ class BestFile:
 
     def __init__(self, path: Path, model: chap.Model) -> None:
         self.path, self._model = path, model
-        with _as_input_error(path):
-            if path.is_dir():
-                raise IsADirectoryError(0, "it is a folder")
-            if path.is_file() or not path.exists():
-                tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        check_writable(path)
 
     def write(self, incumbent: chap.Incumbent, stamp: float) -> None:
         chap.write_solution(self.path, self._model, incumbent.x)
@@ -48,7 +52,7 @@ class CompetitionFolder:
         self.path, self._model = path, model
         self._header = f"input {reading:.3f}\ncompilation {compilation:.3f}\n"
         self._count = 0
-        with _as_input_error(path):
+        with as_input_error(path):
             path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path).close()
 
@@ -88,7 +92,7 @@ class SolutionWriter:
         if self._failure:
             raise self._failure
         for output in () if found else self._outputs:
-            with _as_input_error(output.path):
+            with as_input_error(output.path):
                 output.clear()
 
     def _serve(self) -> None:
@@ -104,7 +108,7 @@ class SolutionWriter:
         self._failure = None
         for output in self._outputs:
             try:
-                with _as_input_error(output.path):
+                with as_input_error(output.path):
                     output.write(incumbent, time.perf_counter() - clock_start)
             except chap.InputError as failure:
                 self._failure = failure

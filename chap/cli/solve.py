@@ -1,7 +1,6 @@
 """`chap solve`."""
 
 import json
-import math
 import signal
 import time
 from dataclasses import asdict
@@ -12,6 +11,7 @@ from typing import Annotated
 import typer
 
 import chap
+from chap.cli.plot import check_plot, draw_plot
 from chap.cli.solution_files import BestFile, CompetitionFolder, SolutionWriter
 from chap.cli.terminal import (
     NO_SOLUTION,
@@ -24,9 +24,10 @@ from chap.cli.terminal import (
     log,
     show_log,
 )
+from chap.cli.view import View, choose_view
 
-QUIET_SECONDS = 0.2  # within this time of a progress line, only a large gain earns another
-LARGE_GAIN = 0.01
+REFRESH_SECONDS = 0.15
+OUTPUT, TUNING = "Output", "Tuning"  # panels of the help
 
 
 class Preset(StrEnum):
@@ -34,33 +35,74 @@ class Preset(StrEnum):
     COMPETITION = "competition"
 
 
+def _path_option(metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar=metavar, help=help, rich_help_panel=OUTPUT
+    )
+    return option
+
+
 def solve(
     model_file: ModelArgument,
-    time_limit: Annotated[float, typer.Option(help="Seconds of search, after reading.")] = 60.0,
+    time_limit: Annotated[
+        float, typer.Option(metavar="S", help="Seconds of search, after reading.")
+    ] = 60.0,
     threads: ThreadsOption = None,
     device: DeviceOption = Device.AUTO,
-    seed: Annotated[int, typer.Option(help="Seed of the random choices.")] = 0,
-    work_limit: Annotated[
-        float | None, typer.Option(help="Stop after visiting so many nonzeros (3e8 is about 1 s).")
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A solution to start from. It may be partial or infeasible."
+        ),
     ] = None,
-    workers: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Run only these workers.")
-    ] = None,
-    preset: Annotated[
-        Preset, typer.Option(help="competition uses no MIP code but CHAP's own.")
-    ] = Preset.DEFAULT,
     solution: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep the best solution in this file.")
+        Path | None, _path_option("FILE", "Keep the best solution in this file.")
     ] = None,
     output_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write solution_N.sol and timing.log here.")
+        Path | None, _path_option("DIR", "Write every new best solution, and timing.log, here.")
+    ] = None,
+    plot: Annotated[
+        Path | None, _path_option("FILE", "Draw the objective over time, as .png, .svg or .pdf.")
     ] = None,
     as_json: JsonOption = False,
     quiet: QuietOption = False,
+    seed: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Another seed gives another search.", rich_help_panel=TUNING
+        ),
+    ] = 0,
+    work_limit: Annotated[
+        float | None,
+        typer.Option(
+            metavar="W",
+            help="Stop after so much work (3e8 is about 1 s). With --threads 1, runs then repeat.",
+            rich_help_panel=TUNING,
+        ),
+    ] = None,
+    workers: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME,...",
+            help="Run only these heuristics, as in tabu,lns.",
+            rich_help_panel=TUNING,
+        ),
+    ] = None,
+    preset: Annotated[
+        Preset,
+        typer.Option(
+            help="With competition, no MIP code but CHAP's own runs.", rich_help_panel=TUNING
+        ),
+    ] = Preset.DEFAULT,
 ) -> None:
-    """Search for the best solution of a model. Ctrl-C stops early and keeps the best so far."""
+    """Search for the best solution of a model. Ctrl-C stops early and keeps the best so far.
+
+    For example: chap solve model.mps.gz --time-limit 10 --solution best.sol
+    """
     show_log(quiet)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if plot:
+        check_plot(plot)
     started = time.perf_counter()
     model = chap.read_model(model_file)
     reading = time.perf_counter() - started
@@ -70,41 +112,45 @@ def solve(
     if output_dir:
         compilation = time.perf_counter() - started - reading
         outputs.append(CompetitionFolder(output_dir, model, reading, compilation))
-    writer, progress = SolutionWriter(outputs), _Progress()
+    writer, view = SolutionWriter(outputs), choose_view(time_limit, quiet)
 
     def on_incumbent(incumbent: chap.Incumbent) -> None:
         writer.write(incumbent)
-        progress.show(incumbent)
+        view.add(incumbent)
 
-    result = chap.solve(
-        model,
-        time_limit=time_limit,
-        threads=threads,
-        device=device.value,
-        seed=seed,
-        work_limit=work_limit,
-        workers=None if workers is None else [name.strip() for name in workers.split(",")],
-        preset=preset.value,
-        on_incumbent=on_incumbent,
-    )
-    if result.incumbents:
-        progress.show(result.incumbents[-1], last=True)
+    result = None
+    try:
+        search = chap.Search(
+            model,
+            time_limit=time_limit,
+            threads=threads,
+            device=device.value,
+            seed=seed,
+            work_limit=work_limit,
+            workers=None if workers is None else [name.strip() for name in workers.split(",")],
+            preset=preset.value,
+            start=start,
+            on_incumbent=on_incumbent,
+        )
+        result = _watch(search, view)
+    finally:
+        view.close(result)
     writer.finish(found=result.x is not None)
-    print(_as_json(result) if as_json else _summary(result))
+    print(_as_json(result) if as_json else _summary(result), flush=True)
+    if plot:
+        draw_plot(plot, result, model_file.name)
     if result.x is None:
         raise typer.Exit(NO_SOLUTION)
 
 
-class _Progress:
-    def __init__(self) -> None:
-        self._shown = chap.Improvement(-math.inf, math.inf, "")
-
-    def show(self, found: chap.Improvement, last: bool = False) -> None:
-        gain = abs(found.objective - self._shown.objective)
-        due = last or found.time >= self._shown.time + QUIET_SECONDS
-        if gain and (due or gain > LARGE_GAIN * abs(found.objective)):
-            self._shown = found
-            log.info("%8.2f s  %18.12g  %s", found.time, found.objective, found.worker)
+def _watch(search: chap.Search, view: View) -> chap.Result:
+    with search:
+        try:
+            while not search.wait(REFRESH_SECONDS):
+                view.refresh(search)
+        except KeyboardInterrupt:
+            log.info("interrupted")
+    return search.stop()
 
 
 def _summary(result: chap.Result) -> str:

@@ -24,7 +24,7 @@ ModelArgument = Annotated[
 ]
 DeviceOption = Annotated[Device, typer.Option(help="With auto, a GPU is used if there is one.")]
 ThreadsOption = Annotated[
-    int | None, typer.Option(help="CPU threads.", show_default="all cores, up to 16")
+    int | None, typer.Option(metavar="N", help="CPU threads.", show_default="all cores, up to 16")
 ]
 QuietOption = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]

@@ -6,11 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 import chap
+from chap.plugins._extras import needs_extra
 
-try:
+with needs_extra("dimod"):
     import dimod
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("this needs dimod; install CHAP with the extra [dimod]") from error
+
+__all__ = ["ChapSampler"]
 
 
 class ChapSampler(dimod.Sampler):  # type: ignore[misc]

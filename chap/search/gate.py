@@ -7,7 +7,7 @@ import time
 from typing import Literal
 
 from chap.arrays import Floats
-from chap.feasibility import TOLERANCE, certify, objective_value
+from chap.feasibility import TOLERANCE, certify, check, objective_value
 from chap.model import Model
 from chap.result import Improvement, Incumbent, Status
 from chap.search.merit import Merits
@@ -35,8 +35,19 @@ class Gate:
     def submit(self, x: Floats, worker: str) -> bool:
         """Verify a point of the model, and keep it if it is the best. False if it is infeasible."""
         certified = certify(self._model, x)
-        if certified is None:
-            return False
+        if certified is not None:
+            self._keep(certified, worker)
+        return certified is not None
+
+    def submit_given(self, x: Floats, giver: str) -> bool:
+        """A caller's point needs only to pass `check`: the result must never be worse than it."""
+        if self.submit(x, giver):
+            return True
+        if is_valid := check(self._model, x).valid:
+            self._keep(x.copy(), giver)
+        return is_valid
+
+    def _keep(self, certified: Floats, worker: str) -> None:
         certified.flags.writeable = False
         objective = objective_value(self._model, certified)
         with self._lock:
@@ -49,7 +60,6 @@ class Gate:
                 self.value = self._sign * objective
                 self.history.append(Improvement(self.best.time, objective, worker))
                 self.news.put(self.best)
-        return True
 
     def prove_bound(self, bound: float) -> None:
         with self._lock:

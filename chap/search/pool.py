@@ -27,6 +27,7 @@ class Pool:
         self.structure = Structure(space)
         self.gate = gate
         self.lp_point: LpPoint | None = None  # the most accurate so far
+        self.outside_lp: Floats | None = None  # the last that a host solver handed in
         self.notes: dict[str, object] = {}  # what workers learn together
         self._elite: list[Point] = []
         self._partials: deque[Point] = deque(maxlen=PARTIAL_SIZE)

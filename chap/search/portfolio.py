@@ -6,14 +6,18 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
+from chap.arrays import Floats
 from chap.highs.process import HighsLauncher, HighsProcess
 from chap.kernels.cuda.device import has_driver
 from chap.model import Model
 from chap.options import Options
-from chap.result import WorkerStats
+from chap.result import Result, WorkerStats
+from chap.search.completion import complete
 from chap.search.gate import Gate
 from chap.search.pool import Pool
 from chap.search.presolve import presolve
@@ -24,8 +28,9 @@ from chap.search.worker import Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
-MERIT_SHARE, ELITE_SHARE = 20.0, 2.0  # for all workers together
+MERIT_SHARE, ELITE_SHARE = 50.0, 2.0  # for all workers together
 MOST_FADING = 4.0
+COMPLETION_SHARE = 30.0
 PRESOLVE_SHARE = 9.0
 PRESOLVE_PART_OF_LIMIT = 0.06
 PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
@@ -40,12 +45,13 @@ class Portfolio:
         self._workers = workers
         self._seeds = np.random.SeedSequence(options.seed)
         self._staff: list[Task] = []
+        self._original: Pool | None = None
         self._pool: Pool | None = None
         self._moving = threading.Lock()
         self._highs = HighsLauncher(repeatable=options.work_limit is not None)
         self._presolver = self._highs.launch()
 
-    def start(self) -> None:
+    def start(self, point: Floats | None = None) -> None:
         program = Program.of(self._model)
         if program.is_plainly_infeasible():
             self.gate.prove_no_optimum("infeasible")
@@ -55,7 +61,27 @@ class Portfolio:
             if self._options.allows_outside_mip:
                 slices = self._presolve(program)
                 self.scheduler.add(Task("presolve", slices, lambda: PRESOLVE_SHARE))
+        if point is not None:
+            self.take_point(point, "start")
         self.scheduler.start()
+
+    def take_point(self, point: Floats, giver: str) -> None:
+        """A point of the model from outside, with NaN where a value is unknown."""
+        # A solution file may leave out the zeros, so that reading comes first.
+        is_solution = self.gate.submit_given(np.nan_to_num(point), giver)
+        with self._moving:
+            if (
+                self._original
+                and (np.isnan(point).any() or not is_solution)
+                and not self.scheduler.stopping.is_set()
+            ):
+                worker = Worker(giver, partial(complete, point=point), COMPLETION_SHARE)
+                self.scheduler.add(self._task(worker, self._original, 0))
+
+    def take_lp_point(self, x: Floats) -> None:
+        if (pool := self._pool) and np.isfinite(x).all():
+            program = pool.space.program
+            pool.outside_lp = np.clip(pool.space.gather(x), program.lower, program.upper)
 
     def stop(self) -> None:
         """End all threads and processes."""
@@ -64,12 +90,24 @@ class Portfolio:
         self.scheduler.join()
         self._presolver.close()
 
-    def statistics(self) -> dict[str, WorkerStats]:
-        improvements = Counter(improvement.worker for improvement in self.gate.history)
-        return {
-            name: WorkerStats(seconds, self.scheduler.calls[name], improvements[name])
-            for name, seconds in self.scheduler.seconds.items()
-        }
+    def result(self, device: Literal["cpu", "gpu"]) -> Result:
+        gate, scheduler = self.gate, self.scheduler
+        improvements = Counter(improvement.worker for improvement in gate.history)
+        return Result(
+            status=gate.status(),
+            objective=gate.best.objective if gate.best else None,
+            x=gate.best.x.copy() if gate.best else None,
+            bound=gate.bound(),
+            incumbents=tuple(gate.history),
+            workers={
+                name: WorkerStats(
+                    scheduler.seconds.get(name, 0.0), scheduler.calls[name], improvements[name]
+                )
+                for name in (*scheduler.seconds, *improvements)
+            },
+            device=device,
+            seconds=gate.elapsed(),
+        )
 
     def _presolve(self, program: Program) -> Slices:
         least, most = PRESOLVE_SECONDS
@@ -87,6 +125,7 @@ class Portfolio:
 
     def _fall_back(self) -> None:
         """Presolved points can no longer be lifted."""
+        assert self._original is not None
         if not self.scheduler.stopping.is_set() and self._move_to(self._original):
             log.warning("the presolve process ended; the search returns to the original model")
 
@@ -121,9 +160,10 @@ class Portfolio:
 
         def share() -> float:
             opening = worker.opening_share if self.gate.best is None else 0.0
-            earned = MERIT_SHARE * self.gate.merits.of(worker.name)
+            stall = self.gate.merits.stall() ** 2
+            earned = MERIT_SHARE * self.gate.merits.of(worker.name) * (1 - stall)
             earned += ELITE_SHARE * pool.credit(worker.name)
-            earned += worker.stalled_share * self.gate.merits.stall() ** 2
+            earned += worker.stalled_share * stall
             fading = 1 + min(context.account.effort / worker.fades_after, MOST_FADING)
             return (worker.share / fading + opening + worker.earns * earned) / copies
 

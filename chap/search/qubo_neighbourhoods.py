@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     state: int
 
 
-class Neighbourhoods:
+class QuboNeighbourhoods:
     """An equality with a slack column of its own counts as an inequality, with the slack's cost
     passed on to the row's other variables. All other non-binaries stay where they are."""
 

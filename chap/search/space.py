@@ -124,6 +124,10 @@ class SearchSpace:
         unsorted[self._order] = x
         return self._postsolve(unsorted) if self._postsolve else unsorted
 
+    def gather(self, x: Floats) -> Floats:
+        """The values that a point of the model has for the variables here."""
+        return x[self._origin]
+
     def guess(self, x: Floats) -> Floats:
         """A point of the model brought here. After presolve, it may have become infeasible."""
-        return self.snap(x[self._origin])
+        return self.snap(self.gather(x))

@@ -74,6 +74,7 @@ class Worker:
     opening_share: float = 0.0  # is added until there is a solution
     stalled_share: float = 0.0  # is added as far as the search has stalled
     needs_gpu: bool = False
+    likes_gpu: bool = False  # moves there once it is ready
     uses_outside_mip: bool = False
 
     def copies_for(self, threads: int) -> int:

@@ -13,7 +13,7 @@ from chap.search.structure import View
 from chap.search.worker import SLICE_WORK, Context, Slices
 
 SHORTEST_EPISODE = 6  # slices
-HEATS = (0.15, 1.2, 0.4, 3.5, 0.04)
+HEATS = (0.15, 0.4, 0.04, 2.0)
 COOLING, WARMEST_END = 0.12, 0.12
 MILD_PART, HOT_PART = (0.03, 0.3), (0.25, 0.7)  # an episode's length, of all slices so far
 REFRESH_SWEEPS = 60

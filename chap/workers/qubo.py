@@ -9,7 +9,7 @@ from chap.kernels.cpu.neighbourhood import Shape, Subproblems
 from chap.qubo.batch import GpuBatch, low_states
 from chap.search.bandit import Bandit
 from chap.search.elite import Point
-from chap.search.qubo_neighbourhoods import Neighbourhoods
+from chap.search.qubo_neighbourhoods import QuboNeighbourhoods
 from chap.search.worker import IDLE, Context, Slices
 
 CPU_SIZES = (22, 30)  # at first, and with full credit
@@ -27,7 +27,7 @@ def run(context: Context) -> Slices:
         return
     for _ in range(TURNS_WAITED):
         yield IDLE
-    neighbourhoods = Neighbourhoods(space, random)
+    neighbourhoods = QuboNeighbourhoods(space, random)
     softness = Bandit((0.0, 1.0, 2.0), random)  # 0 keeps every row exact
     gpu: GpuBatch | None = None
     while True:

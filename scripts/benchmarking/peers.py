@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ _OWN_LINE = re.compile(r"^incumbent (?P<time>\S+) (?P<objective>\S+)$", re.MULTI
 INCUMBENT_LINE = {
     "highs": _OWN_LINE,
     "scip": _OWN_LINE,
+    "highs+chap": _OWN_LINE,
+    "scip+chap": _OWN_LINE,
     # CP-SAT's log callback is broken in 9.15 and Local-MIP has none, so their logs are read.
     "cpsat": re.compile(r"^#\d+\s+(?P<time>[\d.]+)s best:(?P<objective>\S+)", re.MULTILINE),
     "localmip": re.compile(r"^c \[\s*(?P<time>\S+)\] obj\*: (?P<objective>\S+)", re.MULTILINE),
@@ -43,7 +46,7 @@ def announce(started: float, objective: float) -> None:
     print(f"incumbent {time.perf_counter() - started:.4f} {objective!r}", flush=True)
 
 
-def run_highs(job: Job) -> None:
+def run_highs(job: Job, with_chap: bool = False) -> None:
     import highspy
 
     highs = highspy.Highs()
@@ -53,6 +56,10 @@ def run_highs(job: Job) -> None:
     highs.setOptionValue("time_limit", job.time_limit)
     highs.setOptionValue("threads", job.threads)
     highs.setOptionValue("random_seed", job.seed)
+    if with_chap:
+        from chap.plugins.highs import attach
+
+        attach(highs, threads=job.threads, seed=job.seed, device="cpu")
     started = time.perf_counter()
 
     def improved(event: Any) -> None:
@@ -65,7 +72,7 @@ def run_highs(job: Job) -> None:
     highs.run()
 
 
-def run_scip(job: Job) -> None:
+def run_scip(job: Job, with_chap: bool = False) -> None:
     import pyscipopt
 
     model = pyscipopt.Model()
@@ -73,6 +80,10 @@ def run_scip(job: Job) -> None:
     model.readProblem(str(job.model))
     model.setParam("limits/time", job.time_limit)
     model.setParam("randomization/randomseedshift", job.seed)
+    if with_chap:
+        from chap.plugins.scip import attach
+
+        attach(model, threads=job.threads, seed=job.seed, device="cpu")
     started = time.perf_counter()
     model.attachEventHandlerCallback(
         lambda solver, _: announce(started, solver.getSolObjVal(solver.getBestSol())),
@@ -121,6 +132,8 @@ PEERS: dict[str, Callable[[Job], None]] = {
     "cpsat": run_cpsat,
     "scip": run_scip,
     "localmip": run_localmip,
+    "highs+chap": partial(run_highs, with_chap=True),
+    "scip+chap": partial(run_scip, with_chap=True),
 }
 
 

@@ -84,6 +84,8 @@ def _execute(setup: Setup, instance: Path, solution: Path) -> str:
         command += ["--device", device, "--preset", preset, "--solution", str(solution)]
         command += ["--workers", setup.workers] if setup.workers else []
     else:
+        if setup.solver.endswith("+chap"):
+            _warm_up("cpu")
         command = [peers.__file__, setup.solver, str(instance), str(solution), limit, threads, seed]
     patience = setup.time_limit + GRACE_SECONDS + READING_SECONDS_PER_BYTE * instance.stat().st_size
     try:

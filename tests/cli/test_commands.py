@@ -41,6 +41,12 @@ def test_solve_then_check(examples, tmp_path):
     assert "item2 is off an integer by 0.5" in checked.stdout
 
 
+def test_a_start_from_a_file(examples, tmp_path):
+    (tmp_path / "start.sol").write_text("item0 1\n")
+    solved = run("solve", examples / "knapsack.lp", "--start", tmp_path / "start.sol", "--json")
+    assert json.loads(solved.stdout)["incumbents"][0]["worker"] == "start"
+
+
 def test_the_output_folder_is_the_competitions(examples, tmp_path):
     (tmp_path / "solution_99.sol").write_text("of an earlier run")
     path = examples / "set_cover.lp"
@@ -72,6 +78,8 @@ def test_no_solution_gives_status_3_and_no_stale_file(tmp_path):
         (["solve", "tests/formats/cases/sos.mps"], "not supported"),
         (["solve", "tests/formats/cases/base.lp", "--solution", "missing/a.sol"], "cannot write"),
         (["solve", "tests/formats/cases/base.lp", "--workers", "oracle"], "no worker 'oracle'"),
+        (["solve", "tests/formats/cases/base.lp", "--start", "missing.sol"], "No such file"),
+        (["solve", "tests/formats/cases/base.lp", "--plot", "plot.doc"], "must end in .png"),
         (["check", "tests/formats/cases/base.lp", "missing.sol"], "No such file"),
     ],
 )
@@ -91,7 +99,7 @@ def test_a_signal_returns_the_best_so_far(number, examples, tmp_path):
     with subprocess.Popen(
         [*COMMAND, *arguments, "--solution", solution], cwd=ROOT, **pipes
     ) as solver:
-        next(line for line in solver.stderr if line.endswith(("tabu\n", "fpr\n")))
+        next(line for line in solver.stderr if line.endswith(("tabu\n", "fpr\n", "anneal\n")))
         solver.send_signal(number)
         result = json.loads(solver.communicate(timeout=60)[0])
     assert (solver.returncode, result["status"]) == (0, "feasible")

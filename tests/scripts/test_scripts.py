@@ -3,6 +3,7 @@ import gzip
 import http.server
 import json
 import math
+import re
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 import download_instances
 import make_examples
-from benchmarking import runs, score
+from benchmarking import report, runs, score
 from tests.conftest import ROOT
 
 
@@ -70,11 +71,25 @@ def test_a_wrong_answer_earns_nothing(values, claim, examples, tmp_path):
     assert run.trace == []
 
 
+def test_a_run_matches_a_published_value_that_it_reaches_or_beats():
+    assert [report.matches([(1, value)], 10, False) for value in (9, 10, 10.1)] == [
+        True,
+        True,
+        False,
+    ]
+    assert report.matches([(1, 11)], 10, True)
+    assert (report.matches([(1, 5)], None, False), report.matches([], None, False)) == (True, False)
+
+
 def test_the_benchmark_scores_a_subset_and_reuses_stored_runs(examples, tmp_path):
+    pytest.importorskip("matplotlib", reason="needs the extra [plot]")
     command = [sys.executable, ROOT / "scripts" / "benchmark.py", examples, "--only", "knap*"]
     command += ["--solvers", "chap", "highs", "--store", tmp_path]
+    command += ["--contributions", "--plot", tmp_path / "gap.svg"]
     first, second = (subprocess.run(command, capture_output=True, text=True) for _ in range(2))
-    assert first.stdout.count("1 of 1") == 2
+    assert re.search(r"^found +1 of 1 +1 of 1$", first.stdout, re.MULTILINE)
+    assert "first solution" in first.stdout
+    assert "highs" in (tmp_path / "gap.svg").read_text()
     assert (second.stdout, second.stderr) == (first.stdout, "")
     records = [json.loads(path.read_text()) for path in tmp_path.rglob("knapsack.json")]
     assert records[0]["trace"][-1][1] == pytest.approx(records[1]["trace"][-1][1])

@@ -4,7 +4,7 @@ import pytest
 import chap
 from chap.kernels.cpu.neighbourhood import Shape
 from chap.qubo.batch import low_states
-from chap.search.qubo_neighbourhoods import Neighbourhoods
+from chap.search.qubo_neighbourhoods import QuboNeighbourhoods
 from tests import reference
 
 
@@ -43,7 +43,7 @@ def verdicts_of(model, neighbourhoods, centre, problems):
 def test_with_exact_rows_the_optimum_is_that_of_the_neighbourhood(seed):
     random = np.random.default_rng(seed)
     model, x = structured_model(random)
-    neighbourhoods = Neighbourhoods(reference.space_of(model), random)
+    neighbourhoods = QuboNeighbourhoods(reference.space_of(model), random)
     for start_is_partial in (False, True):
         centre = neighbourhoods.centre(x)
         problems = neighbourhoods.around(centre, np.array([seed % 16]), 8, Shape(False, 0.0))
@@ -60,7 +60,7 @@ def test_with_exact_rows_the_optimum_is_that_of_the_neighbourhood(seed):
 def test_states_are_judged_as_the_model_would(seed):
     random = np.random.default_rng(seed)
     model, x = structured_model(random)
-    neighbourhoods = Neighbourhoods(reference.space_of(model), random)
+    neighbourhoods = QuboNeighbourhoods(reference.space_of(model), random)
     centre = neighbourhoods.centre(x)
     problems = neighbourhoods.around(centre, np.array([0]), 7, Shape(True, 1.0))
     for state, verdict in enumerate(verdicts_of(model, neighbourhoods, centre, problems)):

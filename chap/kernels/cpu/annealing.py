@@ -176,7 +176,7 @@ def _open(problem: Problem, followers: Followers, annealer: Annealer) -> None:
     room = problem.upper[j] - chain.x[j] if up else chain.x[j] - problem.lower[j]
     distance = 1.0
     if j >= problem.binaries:
-        distance = room if room < np.inf else 1.0 + abs(chain.x[j])
+        distance = room if room < np.inf else min(1.0 + abs(chain.x[j]), 1e9)
         start, end = span(problem.columns, j)
         kind = random_below(random, 4)
         if kind >= 2:

@@ -37,11 +37,18 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
+def _folder_of(function: Callable[..., Any]) -> Path:
+    module = function.__module__.rpartition(".")[2]
+    return cache_folder(f"cpu/{module}-{_fingerprint(module)}")
+
+
+def is_cached(compiled: Any) -> bool:
+    return any(Path(compiled.stats.cache_path).glob("*.nbc"))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    module = function.__module__.rpartition(".")[2]
-    callers_cache = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder(f"cpu/{module}-{_fingerprint(module)}"))
+    callers_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder_of(function))
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, **_FAST)(function))
     finally:

@@ -41,6 +41,7 @@ class Lns:
     def run(self) -> Slices:
         context, experience = self._context, self._experience
         while True:
+            self._neighbourhoods.draw_lp_point()
             if not any(map(self._is_possible, KINDS)):
                 yield IDLE
                 continue
@@ -57,7 +58,7 @@ class Lns:
 
     def _is_possible(self, kind: str) -> bool:
         pool = self._context.pool
-        if kind in ("rins", "rens") and pool.lp_point is None:
+        if kind in ("rins", "rens") and not len(self._neighbourhoods.relaxed):
             return False
         if kind == "repair":
             return pool.has_partial()
@@ -67,7 +68,7 @@ class Lns:
         """Mostly the best point. The longer that stands, the more detours start from others."""
         context, pool = self._context, self._context.pool
         if kind == "rens":
-            return self._space.snap(self._neighbourhoods.relaxed())
+            return self._space.snap(self._neighbourhoods.relaxed)
         if kind == "repair":
             return pool.draw_partial(context.random).x
         elite = pool.elite()

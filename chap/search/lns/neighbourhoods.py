@@ -18,6 +18,7 @@ class Neighbourhoods:
         self._pool = pool
         self._space = space = pool.space
         self._random = random
+        self.relaxed = np.zeros(0)  # the LP point that RINS and RENS use
         self._kernel_random = random_state(random)
         self._row_length = np.diff(space.matrix.indptr)
         cost = space.program.cost
@@ -65,7 +66,7 @@ class Neighbourhoods:
 
     def rins(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """Where the centre differs from the LP point."""
-        return self._differences(centre, self.relaxed(), fixable, size)
+        return self._differences(centre, self.relaxed, fixable, size)
 
     def crossover(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """Where the centre differs from another elite point."""
@@ -74,7 +75,7 @@ class Neighbourhoods:
 
     def rens(self, centre: Floats, fixable: Flags, size: int) -> Ints:
         """The centre is the rounded LP point: the most fractional, then the least reduced costs."""
-        doubt = np.abs(self.relaxed() - centre) * self._random.uniform(0.5, 1.5, len(centre))
+        doubt = np.abs(self.relaxed - centre) * self._random.uniform(0.5, 1.5, len(centre))
         return self._top(np.where(doubt > 1e-3, doubt, -self.dearness()), fixable, size)
 
     def dearness(self) -> Floats:
@@ -85,11 +86,13 @@ class Neighbourhoods:
         dearness: Floats = np.abs(point.reduced_costs) * (0.5 + noise) + 1e-9 * noise
         return dearness
 
-    def relaxed(self) -> Floats:
-        point = self._pool.lp_point
-        assert point is not None
-        assert point.x is not None
-        return point.x
+    def draw_lp_point(self) -> None:
+        """Set `relaxed` to the pool's own LP point or to a host solver's, if there is one."""
+        own, outside = self._pool.lp_point, self._pool.outside_lp
+        if outside is not None and (own is None or self._random.random() < 0.5):
+            self.relaxed = outside
+        elif own and own.x is not None:
+            self.relaxed = own.x
 
     def _differences(self, centre: Floats, other: Floats, fixable: Flags, size: int) -> Ints:
         """A connected part of them if they are too many, else all and what is near."""

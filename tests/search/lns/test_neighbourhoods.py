@@ -10,6 +10,12 @@ from tests import reference
 SIZE = 60
 
 
+def neighbourhoods(pool, seed):
+    made = Neighbourhoods(pool, np.random.default_rng(seed))
+    made.draw_lp_point()
+    return made
+
+
 @pytest.fixture
 def path():
     """Each variable shares a row with the next."""
@@ -27,9 +33,7 @@ def test_each_frees_about_as_many_fixable_variables_as_asked(kind, size, path):
     pool, centre = path
     fixable = np.arange(SIZE) % 3 > 0
     for seed in range(10):
-        free = getattr(Neighbourhoods(pool, np.random.default_rng(seed)), kind)(
-            centre, fixable, size
-        )
+        free = getattr(neighbourhoods(pool, seed), kind)(centre, fixable, size)
         assert fixable[free].all()
         assert size <= len(free) <= size + 2
 
@@ -37,7 +41,7 @@ def test_each_frees_about_as_many_fixable_variables_as_asked(kind, size, path):
 @pytest.mark.parametrize("seed", range(10))
 def test_what_the_kinds_free(seed, path):
     pool, centre = path
-    choose, everything = Neighbourhoods(pool, np.random.default_rng(seed)), np.ones(SIZE, bool)
+    choose, everything = neighbourhoods(pool, seed), np.ones(SIZE, bool)
     assert np.ptp(choose.ball(centre, everything, 11)) == 10
     assert set(choose.rins(centre, everything, 8)) >= set(range(6))
     assert set(choose.rens(centre, everything, 6)) == set(range(6))

@@ -1,0 +1,171 @@
+"""A search beside a host solver, in a process of its own.
+
+A host may hold the GIL throughout its solve, as PySCIPOpt does, which would starve CHAP's threads.
+Run as a program, this file is that process.
+"""
+
+import contextlib
+import inspect
+import logging
+import math
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import chap
+
+log = logging.getLogger("chap")
+
+Point = NDArray[np.float64]
+
+LEAD_PART, LONGEST_LEAD = 0.2, 5.0  # of the host's time limit; seconds
+LEAD_PATIENCE = 0.5  # seconds without an improvement that end the lead early
+POLL_SECONDS = 0.02
+LP_SECONDS = 1.0  # between two LP points
+
+
+class Companion:
+    """It serves one solve after another. Should CHAP fail, that is logged and the host goes on."""
+
+    def __init__(self, lead: float | None, options: dict[str, Any]) -> None:
+        """`lead` is the longest time that CHAP has to itself. This waits for the kernels."""
+        inspect.signature(chap.Search).bind(None, on_incumbent=None, start=None, **options)
+        self._lead, self._options = lead, options
+        self._lock = threading.RLock()  # hosts call back from any of their threads
+        self._connection: Connection | None = None
+        self._sign = 1.0
+        self._known = math.inf  # the best objective, minimised, that both sides have seen
+        self._polled_at = self._lp_sent_at = -math.inf
+        self.is_searching = False
+        self._launch()
+
+    def begin(self, model: chap.Model, time_limit: float, start: ArrayLike | None) -> Point | None:
+        """Start a search, give it its lead, and return its best solution."""
+        with self._lock:
+            if self._connection is None:
+                self._launch()
+            self._sign, self._known = -1.0 if model.maximize else 1.0, math.inf
+            options = {"time_limit": max(time_limit, 1e-3), "start": start} | self._options
+            lead = min(LEAD_PART * time_limit, LONGEST_LEAD) if self._lead is None else self._lead
+            self.is_searching, self._polled_at = True, -math.inf
+            self._ask("begin", model, options, min(lead, time_limit))
+            return self.news()
+
+    def news(self) -> Point | None:
+        """A solution that is better than any which the host has had or given."""
+        with self._lock:
+            if not self.is_searching or time.monotonic() < self._polled_at + POLL_SECONDS:
+                return None
+            incumbent: chap.Incumbent | None = self._ask("poll")
+            self._polled_at = time.monotonic()
+            if incumbent is None or not self.wants(incumbent.objective):
+                return None
+            self._known = self._sign * incumbent.objective
+            return incumbent.x
+
+    def wants(self, objective: float) -> bool:
+        return self.is_searching and self._sign * objective < self._known - 1e-9 * abs(objective)
+
+    def offer(self, objective: float, x: ArrayLike) -> None:
+        with self._lock:
+            if self.wants(objective):
+                self._known = self._sign * objective
+                self._ask("offer", np.asarray(x, float))
+
+    def wants_lp(self) -> bool:
+        return self.is_searching and time.monotonic() > self._lp_sent_at + LP_SECONDS
+
+    def offer_lp(self, x: ArrayLike) -> None:
+        with self._lock:
+            self._lp_sent_at = time.monotonic()
+            self._ask("offer_lp", np.asarray(x, float))
+
+    def end(self) -> None:
+        """Stop the search and its process."""
+        with self._lock:
+            self.is_searching, self._connection = False, None
+            self._finalizer()
+
+    def _launch(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the host
+            )
+        self._finalizer = weakref.finalize(self, _dismiss, self._connection, process)
+        self._ask("prepare", self._options)
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        if self._connection is None:
+            return None
+        try:
+            self._connection.send((method, arguments))
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            answer = RuntimeError("its process ended")
+        if not isinstance(answer, Exception):
+            return answer
+        self.end()
+        if method == "prepare" and isinstance(answer, chap.InputError):
+            raise answer
+        log.warning("CHAP failed, and the host goes on without it: %s", answer)
+        return None
+
+
+def _dismiss(connection: Connection, process: subprocess.Popen[bytes]) -> None:
+    connection.close()
+    process.kill()  # it has nothing to save, and its children end with it
+    process.wait()
+
+
+class _Server:
+    _search: chap.Search
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        """A search of nothing loads the kernels, and refuses bad options."""
+        chap.Search(chap.Model([]), **options).stop()
+
+    def begin(self, model: chap.Model, options: dict[str, Any], lead: float) -> None:
+        search = self._search = chap.Search(model, **options)
+        while search.seconds < lead and not search.wait(POLL_SECONDS):
+            if search.best and search.seconds > 1.5 * search.best.time + LEAD_PATIENCE:
+                break
+
+    def poll(self) -> chap.Incumbent | None:
+        return self._search.poll()
+
+    def offer(self, x: Point) -> None:
+        self._search.offer(x)
+
+    def offer_lp(self, x: Point) -> None:
+        self._search.offer_lp(x)
+
+
+def _serve(connection: Connection) -> None:
+    server = _Server()
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            method, arguments = connection.recv()
+            try:
+                answer = getattr(server, method)(*arguments)
+            except Exception as error:
+                answer = error
+            connection.send(answer)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,120 @@
+"""CHAP as a primal heuristic of Gurobi."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+import chap
+from chap.plugins._companion import Companion, Point
+from chap.plugins._extras import needs_extra
+
+with needs_extra("gurobi"):
+    import gurobipy
+    from gurobipy import GRB
+
+__all__ = ["attach"]
+
+log = logging.getLogger("chap")
+
+Callback = Callable[[gurobipy.Model, int], None]
+
+_OWN_WHERES = (GRB.Callback.MIP, GRB.Callback.MIPSOL, GRB.Callback.MIPNODE)
+
+
+def attach(model: gurobipy.Model, *, lead: float | None = None, **options: Any) -> None:
+    """Run CHAP during each `model.optimize()` of a MIP. The options are those of `chap.Search`.
+
+    CHAP sees the linear constraints only. Gurobi checks each solution against all of them, and
+    passes it to the user's callback, which may reject it with a lazy constraint.
+    """
+    companion, plain_optimize = Companion(lead, options), model.optimize
+
+    def optimize(callback: Callback | None = None, wheres: Iterable[int] | None = None) -> None:
+        model.update()
+        wanted = None if wheres is None else list(wheres)
+        try:
+            if (linear := _linear_part(model)) is None:
+                plain_optimize(callback, wanted)
+                return
+            exchange = _Exchange(companion, linear, model, callback, wanted)
+            plain_optimize(
+                exchange, [*(wanted or ()), *_OWN_WHERES] if wanted or not callback else None
+            )
+        finally:
+            companion.end()
+
+    object.__setattr__(model, "optimize", optimize)  # a Model takes other names for attributes
+
+
+class _Exchange:
+    def __init__(
+        self,
+        companion: Companion,
+        linear: chap.Model,
+        model: gurobipy.Model,
+        callback: Callback | None,
+        wheres: list[int] | None,
+    ) -> None:
+        self._companion, self._linear = companion, linear
+        self._callback, self._wheres = callback, wheres
+        self._variables, self._time_limit = model.getVars(), model.Params.TimeLimit
+        self._has_begun = False
+        self._candidate: tuple[float, list[float]] | None = None  # until Gurobi has accepted it
+
+    def __call__(self, model: gurobipy.Model, where: int) -> None:
+        if self._callback and (self._wheres is None or where in self._wheres):
+            self._callback(model, where)
+        codes = GRB.Callback
+        if where == codes.MIPSOL:
+            self._candidate = model.cbGet(codes.MIPSOL_OBJ), model.cbGetSolution(self._variables)
+        elif where in _OWN_WHERES:
+            self._tell(model, where)
+            if (x := self._news(model)) is not None:
+                model.cbSetSolution(self._variables, x.tolist())
+                model.cbUseSolution()
+
+    def _tell(self, model: gurobipy.Model, where: int) -> None:
+        codes, companion = GRB.Callback, self._companion
+        best = model.cbGet(codes.MIP_OBJBST if where == codes.MIP else codes.MIPNODE_OBJBST)
+        if self._candidate and self._has_begun:
+            if np.isclose(self._candidate[0], best):
+                companion.offer(*self._candidate)
+            self._candidate = None
+        is_solved = where == codes.MIPNODE and model.cbGet(codes.MIPNODE_STATUS) == GRB.OPTIMAL
+        if is_solved and companion.wants_lp():
+            companion.offer_lp(model.cbGetNodeRel(self._variables))
+
+    def _news(self, model: gurobipy.Model) -> Point | None:
+        if self._has_begun:
+            return self._companion.news()
+        self._has_begun = True  # within a callback, so that the lead is on Gurobi's clock
+        left = self._time_limit - model.cbGet(GRB.Callback.RUNTIME)
+        return self._companion.begin(self._linear, left, None)
+
+
+def _linear_part(model: gurobipy.Model) -> chap.Model | None:
+    """None if CHAP cannot help. A semi-continuous variable is relaxed to include zero."""
+    if not model.IsMIP or model.IsQP or model.IsMultiObj or not model.NumVars:
+        return None
+    variables, rows = model.getVars(), model.getConstrs()
+    kinds, lower = (np.array(model.getAttr(name, variables)) for name in ("VType", "LB"))
+    upper = np.array(model.getAttr("UB", variables))
+    sense, rhs = (np.array(model.getAttr(name, rows)) for name in ("Sense", "RHS"))
+    is_binary, is_semi = kinds == GRB.BINARY, np.isin(kinds, (GRB.SEMICONT, GRB.SEMIINT))
+    try:
+        return chap.Model(
+            model.getAttr("Obj", variables),
+            model.getA() if rows else None,
+            row_lower=np.where(sense == GRB.LESS_EQUAL, -np.inf, rhs) if rows else [],
+            row_upper=np.where(sense == GRB.GREATER_EQUAL, np.inf, rhs) if rows else [],
+            lower=np.select([is_semi, is_binary], [lower.clip(max=0), lower.clip(min=0)], lower),
+            upper=np.where(is_binary, upper.clip(max=1), upper),
+            integer=np.isin(kinds, (GRB.BINARY, GRB.INTEGER, GRB.SEMIINT)),
+            offset=model.ObjCon,
+            maximize=model.ModelSense == GRB.MAXIMIZE,
+        )
+    except chap.InputError as error:
+        log.warning("Gurobi goes on without CHAP: %s", error)
+        return None

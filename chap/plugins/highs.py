@@ -1,0 +1,93 @@
+"""CHAP as a primal heuristic of HiGHS."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import highspy
+import numpy as np
+import scipy.sparse as sp
+
+import chap
+from chap.plugins._companion import Companion
+
+__all__ = ["attach"]
+
+log = logging.getLogger("chap")
+
+
+def attach(highs: highspy.Highs, *, lead: float | None = None, **options: Any) -> None:
+    """Run CHAP during each `run`, `solve`, `optimize`, `minimize` or `maximize` of a MIP.
+
+    The options are those of `chap.Search`. HiGHS checks each solution itself.
+    """
+    companion = Companion(lead, options)
+
+    def take(event: Any) -> None:
+        companion.offer(event.data_out.objective_function_value, event.data_out.mip_solution)
+
+    def give(event: Any) -> None:
+        if (x := companion.news()) is not None:
+            event.data_in.setSolution(x)
+            event.data_in.user_has_solution = True
+
+    def accompanied(solve: Callable[[], Any]) -> Callable[[], Any]:
+        def run() -> Any:
+            time_limit = highs.getOptionValue("time_limit")[1]
+            highs.cbMipImprovingSolution.subscribe(take)
+            highs.cbMipUserSolution.subscribe(give)
+            try:
+                _begin(highs, companion, time_limit)
+                return solve()
+            finally:
+                companion.end()
+                highs.setOptionValue("time_limit", time_limit)
+                highs.cbMipImprovingSolution.unsubscribe(take)
+                highs.cbMipUserSolution.unsubscribe(give)
+
+        return run
+
+    for name in ("run", "solve"):  # the others call `solve`
+        setattr(highs, name, accompanied(getattr(highs, name)))
+
+
+def _begin(highs: highspy.Highs, companion: Companion, time_limit: float) -> None:
+    """HiGHS asks for solutions only after presolve, and seldom. So the lead's is its start."""
+    started, lp, known = time.monotonic(), highs.getLp(), highs.getSolution()
+    kinds = np.array(lp.integrality_, dtype=np.int8)
+    if not kinds.any() or highs.getHessianNumNz() or highs.getOptionValue("solve_relaxation")[1]:
+        return
+    try:
+        model = _model(lp, kinds)
+    except chap.InputError as error:
+        log.warning("HiGHS goes on without CHAP: %s", error)
+        return
+    start = None
+    if known.value_valid and len(values := np.array(known.col_value)) == lp.num_col_:
+        start = np.where(np.isfinite(values), values, np.nan)
+    x = companion.begin(model, time_limit - (time.monotonic() - started), start)
+    has_hidden_rules = (kinds > 1).any()
+    if x is not None and not (has_hidden_rules and start is not None):
+        solution = highspy.HighsSolution()
+        solution.col_value = x.tolist()
+        highs.setSolution(solution)
+    highs.setOptionValue("time_limit", max(time_limit - (time.monotonic() - started), 1e-3))
+
+
+def _model(lp: Any, kinds: Any) -> chap.Model:
+    """A semi-continuous variable is relaxed to an interval that includes zero."""
+    stored, known = lp.a_matrix_, highspy.HighsVarType
+    layout = sp.csc_array if stored.format_ == highspy.MatrixFormat.kColwise else sp.csr_array
+    is_semi = np.isin(kinds, (int(known.kSemiContinuous), int(known.kSemiInteger)))
+    return chap.Model(
+        lp.col_cost_,
+        layout((stored.value_, stored.index_, stored.start_), shape=(lp.num_row_, lp.num_col_)),
+        row_lower=lp.row_lower_,
+        row_upper=lp.row_upper_,
+        lower=np.where(is_semi, np.minimum(lp.col_lower_, 0), lp.col_lower_),
+        upper=lp.col_upper_,
+        integer=np.isin(kinds, (int(known.kInteger), int(known.kSemiInteger))),
+        offset=lp.offset_,
+        maximize=lp.sense_ == highspy.ObjSense.kMaximize,
+    )

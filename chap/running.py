@@ -1,0 +1,162 @@
+"""`Search`: a search in the background. The first one imports Numba, which is slow to import."""
+
+import logging
+import math
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from os import PathLike
+from types import TracebackType
+from typing import Self
+
+from numpy.typing import ArrayLike
+
+from chap.errors import StopSearch
+from chap.formats import read_model
+from chap.kernels.cuda.device import choose_gpu
+from chap.model import Model, as_vector
+from chap.options import Device, Options, Preset, default_threads
+from chap.result import Incumbent, Result
+from chap.starts import Start, as_point
+from chap.warming import warmup
+
+log = logging.getLogger("chap")
+
+POLL_SECONDS = 0.01
+
+
+class Search:
+    """A search that starts at once and runs until `stop`, a limit or a proof.
+
+    The arguments are those of `solve`, but there is no time limit unless one is given, and
+    `on_incumbent` is called in a thread of the search. Any thread may call any method.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | PathLike[str],
+        *,
+        time_limit: float = math.inf,
+        threads: int | None = None,
+        device: Device = "auto",
+        seed: int = 0,
+        work_limit: float | None = None,
+        workers: Iterable[str] | None = None,
+        preset: Preset = "default",
+        start: Start | None = None,
+        on_incumbent: Callable[[Incumbent], object] | None = None,
+    ) -> None:
+        threads = default_threads() if threads is None else threads
+        self._options = Options(time_limit, threads, device, seed, work_limit, preset)
+        self.model = model if isinstance(model, Model) else read_model(model)
+        start_point = None if start is None else as_point(self.model, start)
+
+        from chap.search.portfolio import Portfolio
+        from chap.workers import choose_workers
+
+        chosen = choose_workers(workers, self._options)
+        warmup("cpu")
+        self._wants_gpu = any(worker.needs_gpu or worker.likes_gpu for worker in chosen)
+        self._on_incumbent = on_incumbent
+        self._polled: Incumbent | None = None
+        self._result: Result | None = None
+        self._failure: BaseException | None = None
+        self._ended = threading.Event()
+        self._portfolio = Portfolio(self.model, self._options, chosen)
+        self._gate = self._portfolio.gate
+        self._supervisor = threading.Thread(target=self._supervise, name="chap", daemon=True)
+        try:
+            self._portfolio.start(start_point)
+            self._supervisor.start()
+        except BaseException:
+            self._portfolio.stop()
+            raise
+
+    @property
+    def best(self) -> Incumbent | None:
+        return self._gate.best
+
+    @property
+    def bound(self) -> float | None:
+        """The proven bound on the objective, in the model's own sense."""
+        return self._gate.bound()
+
+    @property
+    def seconds(self) -> float:
+        """The time on the search's clock."""
+        return self._result.seconds if self._result else self._gate.elapsed()
+
+    def poll(self) -> Incumbent | None:
+        """The best solution, if it is new since the last call."""
+        self._raise_failure()
+        best, polled = self._gate.best, self._polled
+        self._polled = best
+        return None if best is polled else best
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the search has ended within so many seconds."""
+        has_ended = self._ended.wait(timeout)
+        self._raise_failure()
+        return has_ended
+
+    def offer(self, point: Start) -> None:
+        """Hand in a solution, or a partial or infeasible point to complete, as `start` does."""
+        self._portfolio.take_point(as_point(self.model, point), "host")
+
+    def offer_lp(self, x: ArrayLike) -> None:
+        """Hand in a point of the LP relaxation, to guide the neighbourhood searches."""
+        self._portfolio.take_lp_point(as_vector("x", x, len(self.model.cost)))
+
+    def stop(self) -> Result:
+        """End the search, if it has not ended, with all its threads and processes."""
+        if threading.current_thread() is self._supervisor:
+            raise StopSearch
+        self._portfolio.scheduler.stopping.set()
+        self._supervisor.join()
+        self._raise_failure()
+        assert self._result is not None
+        return self._result
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self.stop()
+
+    def _raise_failure(self) -> None:
+        """Only once, so that a caller can still get the result."""
+        if self._ended.is_set() and self._failure:
+            failure, self._failure = self._failure, None
+            raise failure
+
+    def _supervise(self) -> None:
+        gate, stopping, on_gpu = self._gate, self._portfolio.scheduler.stopping, False
+        try:
+            # Waking the GPU's driver takes a while, so the search is already under way.
+            on_gpu = choose_gpu(self._options.device) and self._wants_gpu
+            while not stopping.is_set() and (left := self._options.time_limit - gate.elapsed()) > 0:
+                self._relay(min(left, POLL_SECONDS))
+        except BaseException as failure:
+            self._failure = failure
+        try:
+            self._portfolio.stop()
+            self._result = self._portfolio.result("gpu" if on_gpu else "cpu")
+            while not gate.news.empty():
+                self._relay(0.0)
+        except BaseException as failure:
+            self._failure = self._failure or failure
+        finally:
+            self._ended.set()
+
+    def _relay(self, timeout: float) -> None:
+        try:
+            incumbent = self._gate.news.get(timeout=timeout)
+            if self._on_incumbent and not self._failure:
+                self._on_incumbent(incumbent)
+        except queue.Empty:
+            pass
+        except StopSearch:
+            self._on_incumbent = None
+            self._portfolio.scheduler.stopping.set()

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# The MIP competition's entry point: run_heuristic.sh INSTANCE OUTPUT
+set -euo pipefail
+if [ $# -ne 2 ]; then
+  echo "usage: $0 INSTANCE OUTPUT" >&2
+  exit 2
+fi
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+python=${CHAP_PYTHON:-$root/.venv/bin/python}
+if ! command -v "$python" >/dev/null; then
+  echo "$python is missing; run build.sh first" >&2
+  exit 2
+fi
+
+# The rules allow 8 threads: at most 7 search and one writes. All processes are also held to 8 CPUs.
+cpus=$("$python" -c 'import os; print(*sorted(os.sched_getaffinity(0))[:8], sep=",")')
+commas=${cpus//[^,]/}
+threads=$((${#commas} < 7 ? ${#commas} + 1 : 7))
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+exec taskset --cpu-list "$cpus" "$python" -m chap solve --preset competition --threads "$threads" \
+  --time-limit "${CHAP_TIME_LIMIT:-300}" --output-dir "$2" -- "$1"

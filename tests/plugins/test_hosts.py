@@ -1,0 +1,236 @@
+"""SCIP, HiGHS and Gurobi, each with CHAP attached."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+
+import chap
+from tests import reference
+
+
+class Scip:
+    def __init__(self, model):
+        self.package = pytest.importorskip("pyscipopt", reason="needs the extra [scip]")
+        self.host = host = self.package.Model()
+        host.hideOutput()
+        self.x = [
+            host.addVar(lb=low, ub=up, obj=cost, vtype="I" if whole else "C")
+            for low, up, cost, whole in zip(
+                model.lower, model.upper, model.cost, model.integer, strict=True
+            )
+        ]
+        for row, low, up in zip(model.matrix, model.row_lower, model.row_upper, strict=True):
+            terms = self.package.quicksum(
+                a * self.x[j] for j, a in zip(row.indices, row.data, strict=True)
+            )
+            host.addCons(self.package.ExprCons(terms, lhs=max(low, -1e20), rhs=min(up, 1e20)))
+        host.addObjoffset(model.offset)
+        host.setMaximize() if model.maximize else host.setMinimize()
+
+    def attach(self, **options):
+        from chap.plugins.scip import attach
+
+        attach(self.host, **options)
+
+    def cripple(self):
+        self.host.setHeuristics(self.package.SCIP_PARAMSETTING.OFF)
+        self.host.setPresolve(self.package.SCIP_PARAMSETTING.OFF)
+        self.host.setSeparating(self.package.SCIP_PARAMSETTING.OFF)
+        self.host.setParam("limits/nodes", 1)
+
+    def give_start(self, x):
+        solution = self.host.createSol()
+        for variable, value in zip(self.x, x, strict=True):
+            solution[variable] = value
+        self.host.addSol(solution)
+
+    def watch(self, seen):
+        events = [self.package.SCIP_EVENTTYPE.NODEFOCUSED]
+        self.host.attachEventHandlerCallback(lambda *_: seen.append(1), events)
+
+    def forbid_small(self, j):
+        self.host.addCons(self.x[j] * self.x[j] >= 9 * self.x[j])
+
+    def solve(self):
+        self.host.optimize()
+        return self.host.getObjVal() if self.host.getNSols() else None
+
+
+class Highs:
+    def __init__(self, model):
+        import highspy
+
+        self.package, self.host, matrix = highspy, highspy.Highs(), model.matrix
+        self.host.silent()
+        self.host.passModel(
+            *matrix.shape[::-1], matrix.nnz, 2, -1 if model.maximize else 1, model.offset,
+            model.cost, model.lower, model.upper, model.row_lower, model.row_upper,
+            matrix.indptr, matrix.indices, matrix.data, model.integer.astype(np.int32),
+        )  # fmt: skip
+
+    def attach(self, **options):
+        from chap.plugins.highs import attach
+
+        attach(self.host, **options)
+
+    def cripple(self):
+        self.host.setOptionValue("mip_max_nodes", 0)
+        self.host.setOptionValue("presolve", "off")
+        self.host.setOptionValue("mip_heuristic_run_feasibility_jump", False)
+
+    def give_start(self, x):
+        solution = self.package.HighsSolution()
+        solution.col_value = list(x)
+        self.host.setSolution(solution)
+
+    def watch(self, seen):
+        self.host.cbMipImprovingSolution.subscribe(seen.append)
+
+    def forbid_small(self, j):
+        self.host.changeColBounds(j, 9, 20)
+        self.host.changeColIntegrality(j, self.package.HighsVarType.kSemiInteger)
+
+    def solve(self):
+        self.host.run()
+        info = self.host.getInfo()
+        return info.objective_function_value if info.primal_solution_status == 2 else None
+
+
+class Gurobi:
+    def __init__(self, model):
+        package = pytest.importorskip("gurobipy", reason="needs the extra [gurobi]")
+        self.host = host = package.Model(env=package.Env(params={"OutputFlag": 0, "Threads": 1}))
+        kinds = np.where(model.integer, "I", "C")
+        self.x = host.addMVar(
+            len(kinds), lb=model.lower, ub=model.upper, obj=model.cost, vtype=kinds
+        )
+        for sense, side in ((">", model.row_lower), ("<", model.row_upper)):
+            host.addMConstr(model.matrix[np.isfinite(side)], self.x, sense, side[np.isfinite(side)])
+        host.ObjCon, host.ModelSense = model.offset, -1 if model.maximize else 1
+        self.callback = None
+
+    def attach(self, **options):
+        from chap.plugins.gurobi import attach
+
+        attach(self.host, **options)
+
+    def cripple(self):
+        for name in ("Heuristics", "Presolve", "Cuts"):
+            self.host.setParam(name, 0)
+        self.host.Params.NodeLimit = 1
+
+    def give_start(self, x):
+        self.x.Start = x
+
+    def watch(self, seen):
+        self.callback = lambda model, where: seen.append(where)
+
+    def forbid_small(self, j):
+        self.x[j].LB, self.x[j].VType = 9, "N"
+
+    def solve(self):
+        self.host.optimize(self.callback) if self.callback else self.host.optimize()
+        return self.host.ObjVal if self.host.SolCount else None
+
+
+OPTIONS = {"threads": 1, "device": "cpu"}
+pytestmark = pytest.mark.parametrize("host_of", [Scip, Highs, Gurobi])
+
+
+@pytest.fixture(autouse=True)
+def no_process_outlives_the_solve(caplog):
+    chap.warmup("cpu")
+    yield
+    assert caplog.get_records("call") == []
+    for _ in range(500):
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return
+        time.sleep(0.01)
+    pytest.fail("a child process is left")
+
+
+def knapsack(maximize):
+    """Hard enough that the root node does not solve it."""
+    random, sign = np.random.default_rng(1), 1 if maximize else -1
+    weights = random.integers(20, 100, (5, 24))
+    return chap.Model(
+        sign * (weights.sum(axis=0) + random.integers(50, size=24)),
+        weights,
+        row_upper=weights.sum(axis=1) // 2,
+        upper=1,
+        integer=True,
+        offset=1000,
+        maximize=maximize,
+    )
+
+
+def optimum(model):
+    program = reference.space_of(model).program
+    return (-1 if model.maximize else 1) * (reference.highs_optimum(program) + program.offset)
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+def test_the_host_takes_a_solution_that_it_would_not_have_found(host_of, maximize):
+    model = knapsack(maximize)
+    alone, accompanied, seen = host_of(model), host_of(model), []
+    for host in (alone, accompanied):
+        host.cripple()
+    accompanied.attach(**OPTIONS, workers=["tabu"])
+    accompanied.watch(seen)
+    assert alone.solve() != pytest.approx(optimum(model))
+    assert accompanied.solve() == pytest.approx(optimum(model))
+    assert seen
+
+
+def test_the_hosts_solutions_reach_chap(host_of, monkeypatch):
+    from chap.plugins._companion import Companion
+
+    ask, offered = Companion._ask, []
+
+    def recording(companion, method, *arguments):
+        offered.extend(arguments if method == "offer" else ())
+        return ask(companion, method, *arguments)
+
+    monkeypatch.setattr(Companion, "_ask", recording)
+    model = knapsack(maximize=True)
+    host = host_of(model)
+    host.attach(**OPTIONS, workers=["pdhg"], lead=0)
+    assert host.solve() == pytest.approx(optimum(model))
+    assert offered
+    assert all(chap.check(model, x).valid for x in offered)
+
+
+def test_the_users_start_is_kept(host_of):
+    model = knapsack(maximize=False)
+    start = chap.solve(model, **OPTIONS, workers=["tabu"], work_limit=3e7)
+    host = host_of(model)
+    host.cripple()
+    host.attach(**OPTIONS, workers=["fpr"], work_limit=1e5)
+    host.give_start(start.x)
+    assert host.solve() <= start.objective + 1e-6
+
+
+def test_an_infeasible_model(host_of):
+    host = host_of(chap.Model([1, 1], [[2, 4]], row_lower=7, row_upper=7, upper=9, integer=True))
+    host.attach(**OPTIONS)
+    assert host.solve() is None
+
+
+def test_the_host_has_the_last_word_on_what_chap_cannot_see(host_of):
+    """x0 must be 0 or at least 9. Without that, x0 = 4 is best."""
+    host = host_of(chap.Model([1, 5], [[1, 1]], row_lower=4, upper=20, integer=True))
+    host.forbid_small(0)
+    host.attach(**OPTIONS)
+    assert host.solve() == pytest.approx(9)
+
+
+def test_a_bad_option_is_refused_at_once(host_of):
+    host = host_of(knapsack(maximize=False))
+    with pytest.raises(chap.InputError, match="threads must be"):
+        host.attach(threads=0)
+    with pytest.raises(TypeError, match="thread"):
+        host.attach(thread=2)
