@@ -28,10 +28,8 @@ from chap.search.worker import Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
-MERIT_SHARE, ELITE_SHARE = 50.0, 2.0  # for all workers together
-MOST_FADING = 4.0
 COMPLETION_SHARE = 30.0
-PRESOLVE_SHARE = 9.0
+PRESOLVE_SHARE = 15.0
 PRESOLVE_PART_OF_LIMIT = 0.06
 PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
 
@@ -159,13 +157,6 @@ class Portfolio:
         copies = worker.copies_for(self._options.threads)
 
         def share() -> float:
-            opening = worker.opening_share if self.gate.best is None else 0.0
-            stall = self.gate.merits.stall() ** 2
-            earned = MERIT_SHARE * self.gate.merits.of(worker.name) * (1 - stall)
-            earned += ELITE_SHARE * pool.credit(worker.name)
-            earned += worker.stalled_share * stall
-            fading = 1 + min(context.account.effort / worker.fades_after, MOST_FADING)
-            return (worker.share / fading + opening + worker.earns * earned) / copies
+            return worker.share_now(pool, context.account) / copies
 
-        slices, release = worker.run(context), own_processes.close
-        return Task(worker.name, slices, share, release, worker.head_start, context.account)
+        return Task(worker.name, worker.run(context), share, own_processes.close, context.account)

@@ -55,6 +55,14 @@ class Program:
             integer=self.integer[columns],
         )
 
+    def with_fixed(self, x: Floats, free: Ints) -> "Program":
+        """Over the free columns, with all others at their values in `x`."""
+        outside = x.copy()
+        outside[free] = 0.0
+        used = self.matrix @ outside
+        lower, upper = self.row_lower - used, self.row_upper - used
+        return replace(self.with_columns(free), row_lower=lower, row_upper=upper)
+
     def with_rows(self, rows: Ints) -> "Program":
         lower, upper = self.row_lower[rows], self.row_upper[rows]
         return replace(self, matrix=self.matrix[rows], row_lower=lower, row_upper=upper)

@@ -23,7 +23,6 @@ class Task:
     slices: Slices
     share: Callable[[], float]
     release: Callable[[], None] = lambda: None  # called once the task has ended
-    head_start: float = 0.0  # seconds that are not put on the clock
     account: Account = field(default_factory=Account)
     clock: float = 0.0  # effort spent, divided by the share
     running: bool = False
@@ -114,9 +113,7 @@ class Scheduler:
                 effort = seconds if self._work_limit is None else work / WORK_PER_SECOND
                 task.account.effort += effort
                 self._gate.merits.charge(task.name, effort)
-                free = min(effort, task.head_start)
-                task.head_start -= free
-                task.clock += (effort - free) / task.share()
+                task.clock += effort / task.share()
                 task.running, task.resting = False, work == IDLE
         if work is None:
             self._end(task)

@@ -6,6 +6,7 @@ let the rest give way.
 
 import itertools
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,9 +21,11 @@ Bounds = tuple[Floats, Floats]
 
 INTEGRAL = 0.02
 TOLERANCE = 1e-5
-LEAST_ROOT_ITERATIONS = 400
+LEAST_ROOT_ITERATIONS = 200
 GPU_FACTOR = 5  # times the iterations
 STEPS_BEFORE_HURRY = 40
+TINY = 2_000  # nonzeros and columns; here simplex dives far faster
+SHRINKING = 0.5  # the LP is built anew when only this part of its columns is free
 
 
 class Glider:
@@ -36,18 +39,25 @@ class Glider:
         """Each step rounds up the share `pace` of all that is fractional."""
         space, solver, program = self._space, self.solver, self._space.program
         solver.start_from(root)
+        point, columns = root, np.arange(space.size)  # of the solver's LP
         x, bounds = root.x, (self._fixer.lower, self._fixer.upper)
+        assert x is not None
         for step in itertools.count():
-            if x is None:
-                return
             hurry = 1 + (step / STEPS_BEFORE_HURRY) ** 4
             if (deeper := (yield from self._descend(x, pace * hurry, bounds))) is None:
                 break
             bounds = deeper
-            solver.lower = np.where(program.integer, bounds[0], program.lower)
-            solver.upper = np.where(program.integer, bounds[1], program.upper)
-            x = (yield from solver.solve(iterations, TOLERANCE)).x
-        assert x is not None
+            lower = np.where(program.integer, bounds[0], program.lower)
+            upper = np.where(program.integer, bounds[1], program.upper)
+            x, free = np.clip(x, lower, upper), np.flatnonzero(lower < upper)
+            if 0 < len(free) < SHRINKING * len(columns) and not solver.is_on_gpu:
+                solver, columns = FirstOrder(program.with_fixed(x, free)), free
+                solver.start_from(replace(point, x=x[free]))
+            solver.lower, solver.upper = lower[columns], upper[columns]
+            point = yield from solver.solve(iterations, TOLERANCE)
+            if point.x is None:
+                return
+            x[columns] = point.x
         target = space.snap(x)
         order = np.argsort((np.abs(x - target) - (target != 0))[: space.integers])
         order = np.concatenate([order, np.arange(space.integers, space.size)])
@@ -87,8 +97,8 @@ def run(context: Context) -> Slices:
     while not _is_guide(pool.lp_point):
         yield IDLE
     glider = Glider(context)
-    pace, iterations = Bandit((0.12, 0.3, 0.04), random), Bandit((100, 50, 300), random)
-    while root := pool.lp_point:
+    pace, iterations = Bandit((0.06, 0.02, 0.2), random), Bandit((100, 50, 300), random)
+    while (root := pool.lp_point) and (context.space.sweep > TINY or not root.is_optimal_vertex):
         if context.gpu_is_ready() and not glider.solver.is_on_gpu:
             glider.solver.move_to_gpu()
         gain, factor = context.account.gain, GPU_FACTOR if glider.solver.is_on_gpu else 1
