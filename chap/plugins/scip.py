@@ -1,5 +1,6 @@
 """CHAP as a primal heuristic of SCIP."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -105,12 +106,12 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
 
 def _linear_part(model: pyscipopt.Model, variables: list[Any]) -> chap.Model:
     column = {variable.ptr(): j for j, variable in enumerate(variables)}
-    rows = [
-        constraint
-        for constraint in model.getConss(transformed=False)
-        if constraint.isLinear() and constraint.isChecked()
-    ]
-    members = [[column[variable.ptr()] for variable in model.getConsVars(row)] for row in rows]
+    rows, members = [], []
+    for row in model.getConss(transformed=False):
+        if row.isLinearType() and row.isChecked():
+            with contextlib.suppress(KeyError):  # a negated variable: the row is left to SCIP
+                members.append([column[variable.ptr()] for variable in model.getConsVars(row)])
+                rows.append(row)
     values = np.fromiter(chain.from_iterable(map(model.getConsVals, rows)), float)
     indices = np.fromiter(chain.from_iterable(members), np.int64)
     starts = np.cumsum([0, *map(len, members)])

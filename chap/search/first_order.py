@@ -9,6 +9,7 @@ from chap.arrays import Floats
 from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.idiom import record
 from chap.kernels.cpu.pdhg import PERIOD, Control, Lp, Pdhg, Side, equilibrate, run_period
+from chap.model import INFINITY
 from chap.search.program import Program
 from chap.search.relaxation import LpPoint
 
@@ -81,7 +82,7 @@ class FirstOrder:
         x = np.clip(primal.stepped * self._primal_unit, self.lower, self.upper)
         return LpPoint(
             "optimal" if control.inaccuracy <= tolerance else "unfinished",
-            x if np.isfinite(x).all() else None,
+            x if (np.abs(x) < INFINITY).all() else None,
             int(control.iterations),
             duals=dual.stepped * self._row_scale * self._cost_unit,
             reduced_costs=primal.product / self._column_scale * self._cost_unit,

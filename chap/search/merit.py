@@ -50,6 +50,7 @@ class Merits:
 
     def _close_epoch(self) -> None:
         least_effort = 0.1 * sum(self._effort.values())  # one lucky slice proves little
+        # Squared, so that the leader gets most.
         rates = {
             name: (gain / (self._effort[name] + least_effort)) ** 2
             for name, gain in self._gain.items()

@@ -16,6 +16,7 @@ from chap.search.space import SearchSpace
 from chap.search.structure import Structure
 
 PARTIAL_SIZE = 24
+PROGRESS_AS_GAIN = 0.01
 RELATIVE_GAIN = 1e-5  # the least that is worth searching for, where the objective has no step
 
 
@@ -122,25 +123,25 @@ class Pool:
         x = self.space.snap(x)
         violated = np.flatnonzero(~(self.space.residual(x) <= TOLERANCE))
         integers = x[: self.space.integers]
-        pattern, parity = (
-            hash(integers.tobytes()),
-            np.packbits(np.floor(integers / 2) * 2 != integers),
-        )
+        pattern = hash(integers.tobytes())
+        parity = np.packbits(np.floor(integers / 2) * 2 != integers)
         return Point(x, self.space.objective(x), violated, worker, pattern, parity, {worker})
 
     def _file(self, point: Point) -> None:
         with self._lock:
             if len(point.violated):
-                if self.gate.best is None and len(point.violated) < self._fewest_violated:
-                    # Until there is a solution, getting nearer to one is what earns time.
-                    self.gate.merits.credit(
-                        point.worker, 0.01 * (1 - len(point.violated) / self._fewest_violated)
-                    )
-                    self._fewest_violated = len(point.violated)
+                self._credit_progress(point)
                 if all(other.pattern != point.pattern for other in self._partials):
                     self._partials.append(point)
                 return
             self._elite = admit(self._elite, point)
+
+    def _credit_progress(self, partial: Point) -> None:
+        """Until there is a solution, getting nearer to one is what earns time."""
+        if self.gate.best is None and len(partial.violated) < self._fewest_violated:
+            progress = 1 - len(partial.violated) / self._fewest_violated
+            self.gate.merits.credit(partial.worker, PROGRESS_AS_GAIN * progress)
+            self._fewest_violated = len(partial.violated)
 
     def _adopt_incumbent(self) -> None:
         """Bring over an incumbent that was found in the other space."""

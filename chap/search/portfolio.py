@@ -23,12 +23,13 @@ from chap.search.pool import Pool
 from chap.search.presolve import presolve
 from chap.search.program import Program
 from chap.search.scheduler import Scheduler, Task
+from chap.search.share import Share
 from chap.search.space import SearchSpace
 from chap.search.worker import Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
-COMPLETION_SHARE = 30.0
+COMPLETION_SHARE = Share(30.0)
 PRESOLVE_SHARE = 15.0
 PRESOLVE_PART_OF_LIMIT = 0.06
 PRESOLVE_SECONDS = (0.5, 30.0)  # the least and the most
@@ -157,6 +158,6 @@ class Portfolio:
         copies = worker.copies_for(self._options.threads)
 
         def share() -> float:
-            return worker.share_now(pool, context.account) / copies
+            return worker.share.now(worker.name, pool, context.account.effort) / copies
 
         return Task(worker.name, worker.run(context), share, own_processes.close, context.account)

@@ -15,6 +15,7 @@ from chap.search.merit import Account
 from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.relaxation import Relaxation
+from chap.search.share import Share
 from chap.search.space import SearchSpace
 
 # A worker is a generator. It does a slice of work and yields the nonzeros that it visited, or
@@ -24,9 +25,6 @@ Shared = TypeVar("Shared")
 IDLE = 0
 SLICE_WORK = 4_000_000
 WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
-MERIT_SHARE, ELITE_SHARE = 50.0, 2.0  # for all workers together
-HEAD_START_SHARE = 8.0
-MOST_FADING = 5.0
 GPU_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
 
 
@@ -68,28 +66,12 @@ class Context:
 class Worker:
     name: str
     run: Callable[[Context], Slices]
-    share: float  # of the CPU time, relative to the others' and for all copies together
+    share: Share
     copies: int = 1
-    threads_per_copy: float = math.inf  # so many threads bring one copy more
-    head_start: float = 0.0  # seconds of work for which `HEAD_START_SHARE` is added
-    earns: bool = True  # a larger share by improving the incumbent
-    fades_after: float = math.inf  # seconds of work, by which the share has halved
-    opening_share: float = 0.0  # is added until there is a solution
-    stalled_share: float = 0.0  # is added as far as the search has stalled
+    copy_per: float = math.inf  # so many threads bring one copy more
     needs_gpu: bool = False
     likes_gpu: bool = False  # moves there once it is ready
     uses_outside_mip: bool = False
 
     def copies_for(self, threads: int) -> int:
-        return self.copies + int(threads / self.threads_per_copy)
-
-    def share_now(self, pool: Pool, account: Account) -> float:
-        merits = pool.gate.merits
-        stall = merits.stall() ** 2
-        share = self.share / min(1 + account.effort / self.fades_after, MOST_FADING)
-        share += self.opening_share * (pool.gate.best is None) + self.stalled_share * stall
-        share += HEAD_START_SHARE * (account.effort < self.head_start)
-        if self.earns:
-            share += MERIT_SHARE * merits.of(self.name) * (1 - stall)
-            share += ELITE_SHARE * pool.credit(self.name)
-        return share
+        return self.copies + int(threads / self.copy_per)

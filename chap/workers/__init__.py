@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from chap.errors import InputError
 from chap.kernels.cuda.device import choose_gpu, has_driver
 from chap.options import Options
+from chap.search.share import Share
 from chap.search.worker import Worker
 from chap.workers import (
     anneal,
@@ -23,38 +24,22 @@ from chap.workers import (
 )
 
 WORKERS = (
+    Worker("tabu", tabu.run, Share(2, opening=2, stalled=4), copies=2, copy_per=4),
+    Worker("anneal", anneal.run, Share(4, opening=2, head_start=0.05), copy_per=2),
+    Worker("fpr", fpr.run, Share(0.3, opening=1.5), copy_per=8),
+    Worker("pdhg", pdhg.run, Share(4, opening=4, fades_after=0.4, earns=False), likes_gpu=True),
     Worker(
-        "tabu", tabu.run, 2.0, opening_share=2.0, stalled_share=4.0, copies=2, threads_per_copy=4
+        "lp", lp.run, Share(4, opening=2, head_start=0.05, fades_after=0.3, earns=False), copies=2
     ),
-    Worker("anneal", anneal.run, 4.0, opening_share=2.0, head_start=0.05, threads_per_copy=2),
-    Worker("fpr", fpr.run, 0.3, opening_share=1.5, threads_per_copy=8),
-    Worker("pdhg", pdhg.run, 4.0, opening_share=4.0, fades_after=0.4, earns=False, likes_gpu=True),
-    Worker(
-        "lp",
-        lp.run,
-        4.0,
-        head_start=0.05,
-        opening_share=2.0,
-        fades_after=0.3,
-        earns=False,
-        copies=2,
-    ),
-    Worker("polish", polish.run, 2.0, fades_after=0.3, earns=False),
-    Worker("lns", lns.run, 4.0, threads_per_copy=2),
-    Worker(
-        "submip",
-        lns.run_with_highs,
-        0.5,
-        stalled_share=2.5,
-        threads_per_copy=4,
-        uses_outside_mip=True,
-    ),
-    Worker("glide", glide.run, 0.8, opening_share=8.0, head_start=0.3, likes_gpu=True),
-    Worker("dive", dive.run, 0.8, opening_share=4.0, head_start=0.1, threads_per_copy=4),
-    Worker("pump", pump.run, 0.15, opening_share=0.7, threads_per_copy=12),
-    Worker("tree", tree.run, 0.3, head_start=0.2, stalled_share=0.3),
-    Worker("qubo", qubo.run, 0.1, head_start=0.05, stalled_share=0.3),
-    Worker("climbers", climbers.run, 100.0, needs_gpu=True),
+    Worker("polish", polish.run, Share(2, fades_after=0.3, earns=False)),
+    Worker("lns", lns.run, Share(4), copy_per=2),
+    Worker("submip", lns.run_highs, Share(0.5, stalled=2.5), copy_per=4, uses_outside_mip=True),
+    Worker("glide", glide.run, Share(0.8, opening=8, head_start=0.3), likes_gpu=True),
+    Worker("dive", dive.run, Share(0.8, opening=4, head_start=0.1), copy_per=4),
+    Worker("pump", pump.run, Share(0.15, opening=0.7), copy_per=12, likes_gpu=True),
+    Worker("tree", tree.run, Share(0.3, stalled=0.3, head_start=0.2)),
+    Worker("qubo", qubo.run, Share(0.1, stalled=0.3, head_start=0.05)),
+    Worker("climbers", climbers.run, Share(100), needs_gpu=True),
 )
 
 

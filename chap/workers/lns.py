@@ -10,6 +10,6 @@ def run(context: Context) -> Slices:
         yield from Lns(context, OwnSolver(context)).run()
 
 
-def run_with_highs(context: Context) -> Slices:
+def run_highs(context: Context) -> Slices:
     if context.space.integers:
         yield from Lns(context, HighsSolver(context)).run()

@@ -53,6 +53,10 @@ class Scip:
     def forbid_small(self, j):
         self.host.addCons(self.x[j] * self.x[j] >= 9 * self.x[j])
 
+    def add_to_objective(self, amount):
+        self.host.freeTransform()
+        self.host.addObjoffset(amount)
+
     def solve(self):
         self.host.optimize()
         return self.host.getObjVal() if self.host.getNSols() else None
@@ -92,6 +96,9 @@ class Highs:
         self.host.changeColBounds(j, 9, 20)
         self.host.changeColIntegrality(j, self.package.HighsVarType.kSemiInteger)
 
+    def add_to_objective(self, amount):
+        self.host.changeObjectiveOffset(self.host.getObjectiveOffset()[1] + amount)
+
     def solve(self):
         self.host.run()
         info = self.host.getInfo()
@@ -130,13 +137,21 @@ class Gurobi:
     def forbid_small(self, j):
         self.x[j].LB, self.x[j].VType = 9, "N"
 
+    def add_to_objective(self, amount):
+        self.host.ObjCon += amount
+        self.host.reset()
+
     def solve(self):
         self.host.optimize(self.callback) if self.callback else self.host.optimize()
         return self.host.ObjVal if self.host.SolCount else None
 
 
 OPTIONS = {"threads": 1, "device": "cpu"}
-pytestmark = pytest.mark.parametrize("host_of", [Scip, Highs, Gurobi])
+
+
+@pytest.fixture(params=[Scip, Highs, Gurobi])
+def host_of(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)
@@ -234,3 +249,33 @@ def test_a_bad_option_is_refused_at_once(host_of):
         host.attach(threads=0)
     with pytest.raises(TypeError, match="thread"):
         host.attach(thread=2)
+
+
+def test_scips_knapsack_constraints_are_seen():
+    host = Scip(chap.Model([5, 4, 3], upper=1, integer=True, maximize=True))
+    for variable in host.x:
+        host.host.chgVarType(variable, "B")
+    host.host.addConsKnapsack(host.x, [4, 3, 2], 5)
+    from chap.plugins.scip import _linear_part
+
+    seen = _linear_part(host.host, host.x)
+    assert (seen.matrix.toarray().tolist(), seen.row_upper.tolist()) == ([[4, 3, 2]], [5])
+
+
+def test_a_second_solve_gets_a_search_of_its_own(host_of, monkeypatch):
+    from chap.plugins._companion import Companion
+
+    begin, offsets = Companion.begin, []
+
+    def recording(companion, model, *arguments):
+        offsets.append(model.offset)
+        return begin(companion, model, *arguments)
+
+    monkeypatch.setattr(Companion, "begin", recording)
+    model = knapsack(maximize=True)
+    host = host_of(model)
+    host.attach(**OPTIONS, lead=0.1)
+    host.solve()
+    host.add_to_objective(7)
+    assert host.solve() == pytest.approx(optimum(model) + 7)
+    assert offsets == [1000, 1007]

@@ -42,6 +42,7 @@ from chap.kernels.cpu.problem import TOLERANCE, Problem
 SMALL_RISES = 0.2  # the temperature is a multiple of this quantile of the objective's rises
 REPAIR_TEMPERATURE = 0.15  # in violated rows
 NOISE = 0.3  # in the choice of a link, in violated rows
+LARGEST = 1e15  # an unbounded model must not overflow
 MOST_BLAMES = 300
 CLEAN = 0.25  # a smaller penalty is rounding error
 
@@ -176,7 +177,7 @@ def _open(problem: Problem, followers: Followers, annealer: Annealer) -> None:
     room = problem.upper[j] - chain.x[j] if up else chain.x[j] - problem.lower[j]
     distance = 1.0
     if j >= problem.binaries:
-        distance = room if room < np.inf else min(1.0 + abs(chain.x[j]), 1e9)
+        distance = room if room < np.inf else 1.0 + abs(chain.x[j])
         start, end = span(problem.columns, j)
         kind = random_below(random, 4)
         if kind >= 2:
@@ -214,7 +215,8 @@ def _build(problem: Problem, followers: Followers, annealer: Annealer, bearable:
             link.variable = -1
             continue
         if j >= 0:
-            value = min(max(chain.x[j] + link.amount, problem.lower[j]), problem.upper[j])
+            value = min(max(chain.x[j] + link.amount, -LARGEST), LARGEST)
+            value = min(max(value, problem.lower[j]), problem.upper[j])
             assign(problem, followers, chain, j, value)
             chain.moved_in[j], link.variable = ledger.number, -1
             links += 1

@@ -41,7 +41,6 @@ class Policy:
 class Standing:
     cutoff: float
     solutions: int
-    nodes: int
     depth: int
     is_solving: bool  # the node has been propagated
     is_closed: bool
@@ -230,7 +229,6 @@ def explore(problem: Problem, tree: Tree, work: int) -> None:
                 else:
                     _keep_solution(problem, tree)
         _learn(tree, objective)
-        standing.nodes += 1
         standing.is_solving = False
         if j >= 0:
             _deepen(tree, j)

@@ -50,7 +50,7 @@ struct Group {
   int forces_moves[32];   // when stuck, moves for a violated row whatever the score
   int cutoff_is_row[32];  // the objective counts, and gains weight, whenever it is above the cutoff
   int uniform_pull[32];   // all costs count alike
-  int swaps[32];  // scores flips in one-hot groups as swaps
+  int swaps[32];          // scores flips in one-hot groups as swaps
 };
 
 struct Point {
