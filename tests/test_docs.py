@@ -13,8 +13,9 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_the_examples_hold(code, monkeypatch):
-    if "dimod" in code:
-        pytest.importorskip("dimod", reason="needs the extra [dimod]")
+    for package in ("dimod", "pyscipopt", "gurobipy", "pulp", "pyomo", "cvxpy"):
+        if f"import {package}" in code:
+            pytest.importorskip(package, reason="needs the extra [dev]")
     monkeypatch.chdir(ROOT)
     assert "assert " in code
     exec(code, {})

@@ -1,1 +1,1 @@
-"""CHAP inside other tools, one a file, on the public API only."""
+"""One host solver or modelling layer a file, built on the public API only."""

@@ -5,6 +5,7 @@ The clock starts after reading, as CHAP's does.
 """
 
 import gzip
+import math
 import re
 import sys
 import tempfile
@@ -52,7 +53,8 @@ def run_highs(job: Job, with_chap: bool = False) -> None:
     highs = highspy.Highs()
     highs.silent()
     highs.readModel(str(job.model))
-    names = highs.getLp().col_names_
+    names, best = highs.getLp().col_names_, math.inf
+    sign = -1 if highs.getObjectiveSense()[1] == highspy.ObjSense.kMaximize else 1
     highs.setOptionValue("time_limit", job.time_limit)
     highs.setOptionValue("threads", job.threads)
     highs.setOptionValue("random_seed", job.seed)
@@ -62,13 +64,17 @@ def run_highs(job: Job, with_chap: bool = False) -> None:
         attach(highs, threads=job.threads, seed=job.seed, device="cpu")
     started = time.perf_counter()
 
-    def improved(event: Any) -> None:
+    def accepted(event: Any) -> None:
+        nonlocal best
         found = event.data_out
-        if time.perf_counter() - started <= job.time_limit:
+        is_better = sign * found.objective_function_value < best
+        if is_better and time.perf_counter() - started <= job.time_limit:
+            best = sign * found.objective_function_value
             announce(started, found.objective_function_value)
             job.save(found.objective_function_value, zip(names, found.mip_solution, strict=True))
 
-    highs.cbMipImprovingSolution.subscribe(improved)
+    # The callback for improving solutions passes over those that came from outside.
+    highs.cbMipSolution.subscribe(accepted)
     highs.run()
 
 
