@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from benchmarking.report import Runs, until
 from benchmarking.score import final_gap, shifted_geometric_mean
 
+LOWEST_GAP = 0.01  # the axis is logarithmic
+
 
 def draw(runs: Runs, references: dict[str, float], seconds: float, path: Path, title: str) -> None:
     times = np.linspace(0, seconds, 101)
@@ -23,7 +25,8 @@ def draw(runs: Runs, references: dict[str, float], seconds: float, path: Path, t
             for time in times
         ]
         width = 2.2 if solver.startswith("chap") else 1.2
-        axes.plot(times, list(map(shifted_geometric_mean, gaps)), label=solver, linewidth=width)
+        means = [max(shifted_geometric_mean(at_time), LOWEST_GAP) for at_time in gaps]
+        axes.plot(times, means, label=solver, linewidth=width)
     axes.set(title=title, xlabel="seconds", ylabel="gap, %", yscale="log", xlim=(0, seconds))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(which="both", alpha=0.25)
