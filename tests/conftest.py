@@ -1,4 +1,5 @@
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,12 @@ def shared():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "miplib_instances" / "examples"
+
+
+@pytest.fixture
+def nothing_is_left_behind():
+    threads = threading.active_count()
+    yield
+    assert threading.active_count() <= threads
+    with pytest.raises(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)

@@ -1,5 +1,4 @@
 import os
-import threading
 
 import numpy as np
 import pytest
@@ -15,13 +14,7 @@ def cover(examples):
     return chap.read_model(examples / "set_cover.lp")
 
 
-@pytest.fixture(autouse=True)
-def nothing_is_left_behind():
-    threads = threading.active_count()
-    yield
-    assert threading.active_count() <= threads
-    with pytest.raises(ChildProcessError):
-        os.waitpid(-1, os.WNOHANG)
+pytestmark = pytest.mark.usefixtures("nothing_is_left_behind")
 
 
 def next_incumbent(search):

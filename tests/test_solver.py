@@ -16,13 +16,7 @@ def solve(model, **options):
     return chap.solve(model, **{"time_limit": 30, "threads": 2, "device": "cpu"} | options)
 
 
-@pytest.fixture(autouse=True)
-def nothing_is_left_behind():
-    threads = threading.active_count()
-    yield
-    assert threading.active_count() <= threads
-    with pytest.raises(ChildProcessError):
-        os.waitpid(-1, os.WNOHANG)
+pytestmark = pytest.mark.usefixtures("nothing_is_left_behind")
 
 
 @pytest.mark.parametrize("seed", range(30))
