@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from chap.arrays import Flags, Floats
 from chap.errors import InputError
+from chap.names import Names
 
 INFINITY = 1e20  # model files write 1e20 or 1e30 where they mean "no bound"
+# With two rows for each equality, indices must still fit 32 bits.
+MOST_NONZEROS, MOST_ROWS_OR_COLUMNS = 1_000_000_000, 250_000_000
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -20,8 +24,9 @@ class Model:
 
         row_lower <= matrix @ x <= row_upper,  lower <= x <= upper,  x[integer] integral.
 
-    `matrix` is dense or sparse, and a scalar stands for a whole vector. The data is copied and
-    cannot be changed. Columns are named x0, x1, ... and rows r0, r1, ... unless names are given.
+    A `semicontinuous` variable may be 0 as well as within its bounds. `matrix` is dense or sparse,
+    and a scalar stands for a whole vector. The data is copied and cannot be changed. Columns are
+    named x0, x1, ... and rows r0, r1, ... unless names are given.
     """
 
     cost: Floats
@@ -31,10 +36,11 @@ class Model:
     lower: Floats
     upper: Floats
     integer: Flags
+    semicontinuous: Flags
     offset: float
     maximize: bool
-    names: tuple[str, ...]
-    row_names: tuple[str, ...]
+    _names: Names
+    _row_names: Names
 
     def __init__(
         self,
@@ -46,6 +52,7 @@ class Model:
         lower: ArrayLike = 0.0,
         upper: ArrayLike = np.inf,
         integer: ArrayLike = False,
+        semicontinuous: ArrayLike = False,
         offset: float = 0.0,
         maximize: bool = False,
         names: Sequence[str] | None = None,
@@ -54,28 +61,37 @@ class Model:
         cost = as_vector("cost", cost)
         matrix = _as_matrix(matrix, len(cost))
         rows, columns = matrix.shape
-        for label, values in (("cost", cost), ("matrix", matrix.data), ("offset", offset)):
-            if not np.isfinite(values).all():
-                raise InputError(f"{label} holds a value that is not finite")
-        integer = as_vector("integer", integer, columns)
-        if not np.isin(integer, (0, 1)).all():
-            raise InputError("integer takes one true or false value for each column")
-        names = _as_names("names", names, "x", columns)
-        row_names = _as_names("row_names", row_names, "r", rows)
-        lower, upper = _as_interval("", lower, upper, names)
-        row_lower, row_upper = _as_interval("row_", row_lower, row_upper, row_names)
+        constant = as_vector("offset", offset, 1)
+        for label, values in (("cost", cost), ("matrix", matrix.data), ("offset", constant)):
+            if not -INFINITY < values.min(initial=0) <= values.max(initial=0) < INFINITY:
+                raise InputError(f"{label} holds a value that is not finite, or is 1e20 or more")
+        if not isinstance(maximize, int | np.bool_ | np.integer) or maximize not in (0, 1):
+            raise InputError(f"maximize must be true or false, not {maximize!r}")
+        column_names = Names("names", names, "x", columns)
+        packed_row_names = Names("row_names", row_names, "r", rows)
+        lower, upper = _as_interval("", lower, upper, column_names)
+        row_lower, row_upper = _as_interval("row_", row_lower, row_upper, packed_row_names)
         vectors = {
             "cost": cost,
             "row_lower": row_lower,
             "row_upper": row_upper,
             "lower": lower,
             "upper": upper,
-            "integer": integer.astype(bool),
+            "integer": _as_flags("integer", integer, columns),
+            "semicontinuous": _as_flags("semicontinuous", semicontinuous, columns),
         }
         for array in (*vectors.values(), matrix.data, matrix.indices, matrix.indptr):
             array.flags.writeable = False
-        vars(self).update(vectors, matrix=matrix, names=names, row_names=row_names)
-        vars(self).update(offset=float(offset), maximize=bool(maximize))
+        vars(self).update(vectors, matrix=matrix, _names=column_names, _row_names=packed_row_names)
+        vars(self).update(offset=float(constant[0]), maximize=bool(maximize))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self._names.unpack()
+
+    @cached_property
+    def row_names(self) -> tuple[str, ...]:
+        return self._row_names.unpack()
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"
@@ -88,12 +104,19 @@ class Model:
         )
 
 
+def as_reals(label: str, values: Any) -> Floats:
+    """A copy. NumPy by itself would drop a mask or an imaginary part."""
+    try:
+        if np.ma.is_masked(values) or np.asarray(values).dtype.kind not in "biufO":
+            raise TypeError
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{label} is not an array of numbers") from error
+
+
 def as_vector(label: str, values: ArrayLike, length: int | None = None) -> Floats:
     """Copy `values` into a vector without NaN; given a length, a scalar fills it."""
-    try:
-        vector = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{label} is not an array of numbers") from error
+    vector = as_reals(label, values)
     if vector.ndim == 0 and length is not None:
         vector = np.full(length, vector)
     if vector.ndim != 1 or length not in (None, len(vector)):
@@ -104,40 +127,49 @@ def as_vector(label: str, values: ArrayLike, length: int | None = None) -> Float
     return vector
 
 
+def _as_flags(label: str, values: ArrayLike, columns: int) -> Flags:
+    vector = as_vector(label, values, columns)
+    if ((vector != 0) & (vector != 1)).any():
+        raise InputError(f"{label} takes one true or false value for each column")
+    return vector.astype(bool)
+
+
 def _as_matrix(values: Any, columns: int) -> sp.csr_array:
     if values is None:
         return sp.csr_array((0, columns))
+    source: Any = values if sp.issparse(values) else as_reals("matrix", values)
+    if source.shape[1:] != (columns,):
+        raise InputError(f"matrix has shape {source.shape}, expected (rows, {columns})")
+    entries = source.nnz if sp.issparse(source) else np.count_nonzero(source)
+    if entries > MOST_NONZEROS or max(source.shape) > MOST_ROWS_OR_COLUMNS:
+        limits = f"{MOST_NONZEROS:,} nonzeros and {MOST_ROWS_OR_COLUMNS:,} rows or columns"
+        raise InputError(f"a model may have at most {limits}")
+    if source.dtype.kind not in "biuf":
+        raise InputError("matrix is not an array of real numbers")
     try:
-        source = values if sp.issparse(values) else np.asarray(values, dtype=np.float64)
+        if hasattr(source, "check_format"):  # SciPy would read past the ends of its arrays
+            type(source)(source).check_format(full_check=True)
         matrix = sp.csr_array(source, dtype=np.float64, copy=True)
-    except (TypeError, ValueError) as error:
-        raise InputError("matrix is not a two-dimensional array of numbers") from error
-    if matrix.shape[1:] != (columns,):
-        raise InputError(f"matrix has shape {matrix.shape}, expected (rows, {columns})")
+    except ValueError as error:
+        raise InputError(f"matrix is malformed: {error}") from error
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    matrix.indices = matrix.indices.astype(np.int32, copy=False)
+    matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
     return matrix
 
 
-def _as_names(label: str, names: Sequence[str] | None, prefix: str, count: int) -> tuple[str, ...]:
-    if names is None:
-        return tuple(f"{prefix}{index}" for index in range(count))
-    if len(names) != count or len(set(names)) != count:
-        raise InputError(f"{label} must hold {count} different names")
-    return tuple(names)
-
-
 def _as_interval(
-    prefix: str, lower: ArrayLike, upper: ArrayLike, names: Sequence[str]
+    prefix: str, lower: ArrayLike, upper: ArrayLike, names: Names
 ) -> tuple[Floats, Floats]:
-    low = as_vector(f"{prefix}lower", lower, len(names))
-    high = as_vector(f"{prefix}upper", upper, len(names))
+    low = as_vector(f"{prefix}lower", lower, names.count)
+    high = as_vector(f"{prefix}upper", upper, names.count)
     low[low <= -INFINITY] = -np.inf
     high[high >= INFINITY] = np.inf
-    empty = (low > high) | (low == np.inf) | (high == -np.inf)
+    empty = (low > high) | (low >= INFINITY) | (high <= -INFINITY)
     if empty.any():
         at = empty.argmax()
         raise InputError(
-            f"no value lies between the bounds {low[at]} and {high[at]} of {names[at]}"
+            f"no value lies between the bounds {low[at]} and {high[at]} of {names.unpack()[at]}"
         )
     return low, high

@@ -1,27 +1,25 @@
 """The settings of one search, checked."""
 
-import os
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 from chap.errors import InputError
+from chap.machine import usable_cores
 
 Device = Literal["auto", "cpu", "gpu"]
 Preset = Literal["default", "competition"]
 QuboMethod = Literal["auto", "exhaustive", "pruned"]
 
-MOST_DEFAULT_THREADS = 16
+MOST_DEFAULT_THREADS, MOST_THREADS = 16, 1024
 
 
 def default_threads() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MOST_DEFAULT_THREADS)
+    return min(usable_cores(), MOST_DEFAULT_THREADS)
 
 
-def check_device(device: str) -> None:
-    if device not in get_args(Device):
-        raise InputError(f"the device must be auto, cpu or gpu, not {device!r}")
+def _is_positive(value: object) -> bool:
+    return isinstance(value, Real) and float(value) > 0
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Options:
     seed: int = 0
     work_limit: float | None = None
     preset: Preset = "default"
+    has_chosen_workers: bool = False
 
     @property
     def allows_outside_mip(self) -> bool:
@@ -39,14 +38,15 @@ class Options:
         return self.preset != "competition"
 
     def __post_init__(self) -> None:
-        if not self.time_limit > 0:
-            raise InputError(f"the time limit must be positive, not {self.time_limit}")
-        if self.work_limit is not None and not self.work_limit > 0:
-            raise InputError(f"the work limit must be positive, not {self.work_limit}")
-        if not isinstance(self.threads, Integral) or self.threads < 1:
-            raise InputError(f"threads must be a whole number from 1, not {self.threads}")
+        if not _is_positive(self.time_limit):
+            raise InputError(f"the time limit must be positive, not {self.time_limit!r}")
+        if self.work_limit is not None and not _is_positive(self.work_limit):
+            raise InputError(f"the work limit must be positive, not {self.work_limit!r}")
+        if not isinstance(self.threads, Integral) or not 1 <= self.threads <= MOST_THREADS:
+            raise InputError(f"threads must be from 1 to {MOST_THREADS}, not {self.threads!r}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"the seed must be a whole number from 0, not {self.seed}")
         if self.preset not in get_args(Preset):
             raise InputError(f"the preset must be default or competition, not {self.preset!r}")
-        check_device(self.device)
+        if self.device not in get_args(Device):
+            raise InputError(f"the device must be auto, cpu or gpu, not {self.device!r}")

@@ -1,10 +1,10 @@
 """`Search`: a search in the background. The first one imports Numba, which is slow to import."""
 
-import logging
 import math
 import queue
 import threading
 from collections.abc import Callable, Iterable
+from concurrent import futures
 from os import PathLike
 from types import TracebackType
 from typing import Self
@@ -13,16 +13,15 @@ from numpy.typing import ArrayLike
 
 from chap.errors import StopSearch
 from chap.formats import read_model
-from chap.kernels.cuda.device import choose_gpu
+from chap.kernels.cuda.device import choose_gpu_in_background, gpu_has_failed
 from chap.model import Model, as_vector
 from chap.options import Device, Options, Preset, default_threads
 from chap.result import Incumbent, Result
 from chap.starts import Start, as_point
 from chap.warming import warmup
 
-log = logging.getLogger("chap")
-
 POLL_SECONDS = 0.01
+LONGEST_WAKING_SECONDS = 5.0  # that a finished search waits to learn if there is a GPU
 
 
 class Search:
@@ -47,7 +46,8 @@ class Search:
         on_incumbent: Callable[[Incumbent], object] | None = None,
     ) -> None:
         threads = default_threads() if threads is None else threads
-        self._options = Options(time_limit, threads, device, seed, work_limit, preset)
+        is_chosen = workers is not None
+        self._options = Options(time_limit, threads, device, seed, work_limit, preset, is_chosen)
         self.model = model if isinstance(model, Model) else read_model(model)
         start_point = None if start is None else as_point(self.model, start)
 
@@ -55,7 +55,7 @@ class Search:
         from chap.workers import choose_workers
 
         chosen = choose_workers(workers, self._options)
-        warmup("cpu")
+        warmup("cpu", threads=threads)
         self._wants_gpu = any(worker.needs_gpu or worker.likes_gpu for worker in chosen)
         self._on_incumbent = on_incumbent
         self._polled: Incumbent | None = None
@@ -132,19 +132,26 @@ class Search:
             raise failure
 
     def _supervise(self) -> None:
-        gate, stopping, on_gpu = self._gate, self._portfolio.scheduler.stopping, False
+        gate, stopping = self._gate, self._portfolio.scheduler.stopping
+        # Waking the GPU's driver takes a while, so the search is already under way.
+        choice = choose_gpu_in_background(self._options.device)
         try:
-            # Waking the GPU's driver takes a while, so the search is already under way.
-            on_gpu = choose_gpu(self._options.device) and self._wants_gpu
             while not stopping.is_set() and (left := self._options.time_limit - gate.elapsed()) > 0:
                 self._relay(min(left, POLL_SECONDS))
+                if choice.done():
+                    choice.result()
         except BaseException as failure:
             self._failure = failure
         try:
             self._portfolio.stop()
+            left = min(self._options.time_limit - gate.elapsed(), LONGEST_WAKING_SECONDS)
+            has_gpu = futures.wait([choice], max(left, 0)).done and not choice.exception()
+            on_gpu = has_gpu and choice.result() and self._wants_gpu and not gpu_has_failed()
             self._result = self._portfolio.result("gpu" if on_gpu else "cpu")
             while not gate.news.empty():
                 self._relay(0.0)
+            if choice.done():
+                choice.result()
         except BaseException as failure:
             self._failure = self._failure or failure
         finally:

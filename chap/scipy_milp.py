@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from chap.arrays import Floats
 from chap.errors import InputError
 from chap.model import Model, as_vector
-from chap.result import Incumbent, Result
+from chap.result import Incumbent
 from chap.running import Search
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def milp(
     gap = _gap(result.objective, result.bound)
     is_close_enough = result.status == "feasible" and gap <= wanted_gap
     status, message = OUTCOMES["optimal" if is_close_enough else result.status]
-    x = _solution(result, len(cost))
+    x = None if result.status == "unbounded" else result.x
     return OptimizeResult(
         status=status,
         success=status == 0,
@@ -90,10 +90,6 @@ def _gap(objective: float | None, bound: float | None) -> float:
     )
 
 
-def _solution(result: Result, size: int) -> Floats | None:
-    return None if result.x is None or result.status == "unbounded" else result.x[:size]
-
-
 def _model(cost: Floats, integrality: ArrayLike | None, bounds: Any, constraints: Any) -> Model:
     from scipy.optimize import Bounds
 
@@ -109,28 +105,20 @@ def _model(cost: Floats, integrality: ArrayLike | None, bounds: Any, constraints
     )
     matrix, row_lower, row_upper = _rows(constraints, size)
 
-    # A semi-continuous x is 0 or in [l, u], so it gets a binary z with l z <= x <= u z.
-    semi = np.flatnonzero(kind >= 2)
-    if not np.isfinite([lower[semi], upper[semi]]).all():
-        raise InputError("a semi-continuous variable needs finite bounds")
-    pick, zeros = sp.eye_array(size, format="csr")[semi], np.zeros(len(semi))
-    if len(semi):
-        links = [[pick, sp.diags_array(-side[semi])] for side in (lower, upper)]
-        matrix = sp.block_array([[matrix, None], *links])
-    lower[semi], upper[semi] = np.minimum(lower[semi], 0), np.maximum(upper[semi], 0)
-
     # SciPy calls crossed bounds infeasible, where a `Model` refuses them.
-    is_crossed = bool((lower > upper).any() or (row_lower > row_upper).any())
-    if is_crossed:
+    is_off = (kind >= 2) & (lower > upper)
+    lower[is_off] = upper[is_off] = 0.0
+    if (lower > upper).any() or (row_lower > row_upper).any():
         return Model(cost, np.zeros((1, size)), row_lower=1)
     return Model(
-        np.concatenate([cost, zeros]),
+        cost,
         matrix,
-        row_lower=np.concatenate([row_lower, zeros, zeros - np.inf]),
-        row_upper=np.concatenate([row_upper, zeros + np.inf, zeros]),
-        lower=np.concatenate([lower, zeros]),
-        upper=np.concatenate([upper, zeros + 1]),
-        integer=np.concatenate([kind % 2, zeros + 1]),
+        row_lower=row_lower,
+        row_upper=row_upper,
+        lower=lower,
+        upper=upper,
+        integer=kind % 2,
+        semicontinuous=kind >= 2,
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from chap.arrays import Floats
 from chap.errors import InputError
 from chap.formats.solution import read_solution
-from chap.model import Model
+from chap.model import Model, as_reals
 
 Start: TypeAlias = str | PathLike[str] | Mapping[str, float] | ArrayLike
 
@@ -24,10 +24,7 @@ def as_point(model: Model, start: Start) -> Floats:
         if unknown := start.keys() - set(model.names):
             raise InputError(f"the model has no variable {min(unknown, key=str)!r}")
         values = [start.get(name, np.nan) for name in model.names]
-    try:
-        point = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError("the start does not consist of numbers") from error
+    point = as_reals("the start", values)
     if point.shape != model.cost.shape:
         raise InputError(f"the start has shape {point.shape}, expected {model.cost.shape}")
     if np.isinf(point).any():

@@ -1,17 +1,19 @@
 """`warmup`."""
 
+import math
+
 from chap.kernels.cuda.device import choose_gpu
-from chap.options import Device, check_device
+from chap.options import Device, Options, default_threads
 
 
-def warmup(device: Device = "auto") -> None:
+def warmup(device: Device = "auto", *, threads: int | None = None) -> None:
     """Compile the kernels for a device, or load them from the cache, ahead of a timed search."""
-    check_device(device)
+    options = Options(math.inf, default_threads() if threads is None else threads, device)
     with_gpu = device != "cpu" and choose_gpu(device)
 
     from chap.search.warmup import load_cpu_kernels
 
-    load_cpu_kernels()
+    load_cpu_kernels(options.threads)
     if with_gpu:
         from chap.kernels.cuda.runtime import load_gpu_kernels
 

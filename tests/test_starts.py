@@ -35,9 +35,13 @@ def test_the_result_is_never_worse_than_a_feasible_start(seed):
 
 
 def test_a_start_that_only_just_passes_the_check_is_kept():
-    model = chap.Model([1000, -1], [[-1e6, 1]], row_upper=0, upper=[1, 5], integer=[True, False])
-    start = [5e-6, 5]
+    model, start = chap.Model([-1], [[1]], row_upper=1e4), [1e4 + 1e-3]
     assert chap.solve(model, start=start, **ALONE).objective == chap.check(model, start).objective
+
+
+def test_a_start_that_lives_on_the_integrality_tolerance_is_repaired():
+    model = chap.Model([1000, -1], [[-1e6, 1]], row_upper=0, upper=[1, 5], integer=[True, False])
+    assert chap.solve(model, start=[5e-6, 5], **ALONE).x.tolist() == [0, 0]
 
 
 def test_the_continuous_part_is_completed(model, best):

@@ -1,6 +1,9 @@
 """The `chap` command. It uses the public API only."""
 
+import atexit
+import contextlib
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -35,10 +38,20 @@ def _common_options(
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing Numba makes many objects and no garbage
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="chap")
     except chap.InputError as error:
         print(f"chap: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    finally:
-        gc.freeze()  # spares the last collection, a tenth of a short run
+        _exit(BAD_INPUT)
+    except SystemExit as ending:
+        _exit(ending.code if isinstance(ending.code, int) else 1)
+
+
+def _exit(status: int) -> None:
+    """At once: a thread may still be in a long step, and tearing down Numba takes its time."""
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)

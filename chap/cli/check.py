@@ -1,6 +1,7 @@
 """`chap check`."""
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 import chap
-from chap.cli.terminal import NO_SOLUTION, JsonOption, ModelArgument, show_log
+from chap.cli.terminal import NO_SOLUTION, JsonOption, ModelArgument, say, show_log
 
 
 def check(
@@ -21,10 +22,14 @@ def check(
     model = chap.read_model(model_file)
     verdict = chap.check(model, *chap.read_solution(solution, model))
     if as_json:
-        print(json.dumps(asdict(verdict)))
+        say(
+            json.dumps(
+                asdict(verdict) | ({"objective": None} if math.isnan(verdict.objective) else {})
+            )
+        )
     elif verdict.valid:
-        print(f"valid, objective {verdict.objective:.15g}")
+        say(f"valid, objective {verdict.objective:.15g}")
     else:
-        print("not valid:", *verdict.problems, sep="\n  ")
+        say("not valid:", *(f"  {problem}" for problem in verdict.problems))
     if not verdict.valid:
         raise typer.Exit(NO_SOLUTION)

@@ -9,7 +9,15 @@ from typing import Annotated
 import typer
 
 import chap
-from chap.cli.terminal import Device, DeviceOption, JsonOption, QuietOption, ThreadsOption, show_log
+from chap.cli.terminal import (
+    Device,
+    DeviceOption,
+    JsonOption,
+    QuietOption,
+    ThreadsOption,
+    say,
+    show_log,
+)
 
 
 class Format(StrEnum):
@@ -56,9 +64,8 @@ def qubo(
     if as_json:
         ranking = [{"objective": objective, "x": x} for objective, x in states]
         facts = {"top": ranking, "device": result.device, "seconds": result.seconds}
-        print(json.dumps({"status": result.status, **ranking[0], **facts}))
+        say(json.dumps({"status": result.status, **ranking[0], **facts}))
         return
     label = "cut" if is_cut else "objective"
-    print(f"{result.status}, {label} {objectives[0]}, {result.seconds:.2f} s")
-    for objective, x in states:
-        print("".join(map(str, x)), objective)
+    lines = (f"{''.join(map(str, x))} {objective}" for objective, x in states)
+    say(f"{result.status}, {label} {objectives[0]}, {result.seconds:.2f} s", *lines)

@@ -1,16 +1,18 @@
 """Writes incumbents to disk on a thread of its own, so that the disk never holds up the search."""
 
-import queue
 import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import chap
+from chap.cli.terminal import log
 
+REST = 9  # times as long as a write took, so that writing takes a tenth of a core at most
+RETRY_SECONDS = 1.0
 _NUMBERED = re.compile(r"solution_\d+\.sol")
 
 
@@ -27,88 +29,119 @@ def check_writable(path: Path) -> None:
         if path.is_dir():
             raise IsADirectoryError(0, "it is a folder")
         if path.is_file() or not path.exists():
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+            _try_writing_in(path.resolve().parent)
+
+
+def _try_writing_in(folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder) as trial:
+        trial.write(b"an empty file would fit on a full disk")
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    return path.is_file() and other.is_file() and path.samefile(other)
 
 
 class BestFile:
     """`--solution`."""
 
-    def __init__(self, path: Path, model: chap.Model) -> None:
-        self.path, self._model = path, model
+    def __init__(self, path: Path, model_file: Path, start: Path | None) -> None:
+        self.path = path
         check_writable(path)
+        if _is_same(path, model_file):
+            raise chap.InputError(f"cannot write {path}: it is the model")
+        self._is_the_start = start is not None and _is_same(path, start)
 
-    def write(self, incumbent: chap.Incumbent, stamp: float) -> None:
-        chap.write_solution(self.path, self._model, incumbent.x)
+    def write(self, model: chap.Model, incumbent: chap.Incumbent, stamp: float) -> None:
+        chap.write_solution(self.path, model, incumbent.x)
 
     def clear(self) -> None:
-        if self.path.is_file():
-            self.path.unlink()
+        if self.path.is_file() and not self._is_the_start:
+            self.path.resolve().unlink()
 
 
 class CompetitionFolder:
     """`--output-dir`."""
 
-    def __init__(self, path: Path, model: chap.Model, reading: float, compilation: float) -> None:
-        self.path, self._model = path, model
-        self._header = f"input {reading:.3f}\ncompilation {compilation:.3f}\n"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reading = self.compilation = 0.0
         self._count = 0
         with as_input_error(path):
             path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=path).close()
+            _try_writing_in(path)
 
-    def write(self, incumbent: chap.Incumbent, stamp: float) -> None:
-        if self._count == 0:
-            self.clear()
+    def write(self, model: chap.Model, incumbent: chap.Incumbent, stamp: float) -> None:
         name = f"solution_{self._count + 1}.sol"
-        chap.write_solution(self.path / name, self._model, incumbent.x)
-        self._count += 1
+        chap.write_solution(self.path / name, model, incumbent.x)
         with (self.path / "timing.log").open("a") as timing:
             timing.write(f"{name} {stamp:.3f}\n")
+        self._count += 1
 
     def clear(self) -> None:
         for old in self.path.iterdir():
             if _NUMBERED.fullmatch(old.name):
                 old.unlink()
-        (self.path / "timing.log").write_text(self._header)
+        header = f"input {self.reading:.3f}\ncompilation {self.compilation:.3f}\n"
+        (self.path / "timing.log").write_text(header)
+
+
+Output = BestFile | CompetitionFolder
+
+
+def clear_all(outputs: Sequence[Output]) -> None:
+    """An earlier run's files must not pass for this run's."""
+    for output in outputs:
+        with as_input_error(output.path):
+            output.clear()
 
 
 class SolutionWriter:
     """If incumbents come faster than they can be written, the superseded ones are skipped."""
 
-    def __init__(self, outputs: list[BestFile | CompetitionFolder]) -> None:
-        self._outputs = outputs
-        self._waiting: queue.SimpleQueue[tuple[chap.Incumbent, float] | None] = queue.SimpleQueue()
-        self._failure: chap.InputError | None = None
+    def __init__(self, outputs: Sequence[Output], model: chap.Model) -> None:
+        self.failure: chap.InputError | None = None  # of the latest attempt
+        self._outputs, self._model = outputs, model
+        self._latest: tuple[chap.Incumbent, float] | None = None  # with the start of its clock
+        self._written: dict[Output, chap.Incumbent] = {}
+        self._has_warned = False
+        self._has_news, self._finishing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._serve, name="chap-writer", daemon=True)
+
+    def start(self) -> None:
+        clear_all(self._outputs)
         self._thread.start()
 
     def write(self, incumbent: chap.Incumbent) -> None:
-        self._waiting.put((incumbent, time.perf_counter() - incumbent.time))
+        clock_start = self._latest[1] if self._latest else time.perf_counter() - incumbent.time
+        self._latest = incumbent, clock_start
+        self._has_news.set()
 
-    def finish(self, found: bool) -> None:
-        """Without a solution, an earlier run's files go, lest they pass for this run's."""
-        self._waiting.put(None)
+    def finish(self) -> None:
+        self._finishing.set()
+        self._has_news.set()
         self._thread.join()
-        if self._failure:
-            raise self._failure
-        for output in () if found else self._outputs:
-            with as_input_error(output.path):
-                output.clear()
+        self._write_latest()
 
     def _serve(self) -> None:
-        batch: list[tuple[chap.Incumbent, float] | None] = []
-        while None not in batch:
-            batch = [self._waiting.get()]
-            while not self._waiting.empty():
-                batch.append(self._waiting.get())
-            if latest := next(filter(None, reversed(batch)), None):
-                self._write(*latest)
+        while not self._finishing.is_set():
+            self._has_news.wait(RETRY_SECONDS if self.failure else None)
+            self._has_news.clear()
+            started = time.thread_time()
+            self._write_latest()
+            if self.failure and not self._has_warned:
+                log.warning("%s; the search goes on, and writing is tried again", self.failure)
+                self._has_warned = True
+            self._finishing.wait(REST * (time.thread_time() - started))
 
-    def _write(self, incumbent: chap.Incumbent, clock_start: float) -> None:
-        self._failure = None
+    def _write_latest(self) -> None:
+        if self._latest is None:
+            return
+        (incumbent, clock_start), self.failure = self._latest, None
         for output in self._outputs:
             try:
                 with as_input_error(output.path):
-                    output.write(incumbent, time.perf_counter() - clock_start)
+                    if self._written.get(output) is not incumbent:
+                        output.write(self._model, incumbent, time.perf_counter() - clock_start)
+                        self._written[output] = incumbent
             except chap.InputError as failure:
-                self._failure = failure
+                self.failure = failure

@@ -3,7 +3,7 @@
 import json
 import signal
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ import typer
 
 import chap
 from chap.cli.plot import check_plot, draw_plot
-from chap.cli.solution_files import BestFile, CompetitionFolder, SolutionWriter
+from chap.cli.solution_files import BestFile, CompetitionFolder, SolutionWriter, clear_all
 from chap.cli.terminal import (
     NO_SOLUTION,
     Device,
@@ -22,9 +22,11 @@ from chap.cli.terminal import (
     QuietOption,
     ThreadsOption,
     log,
+    note_signals,
+    say,
     show_log,
 )
-from chap.cli.view import View, choose_view
+from chap.cli.view import choose_view
 
 REFRESH_SECONDS = 0.15
 OUTPUT, TUNING = "Output", "Tuning"  # panels of the help
@@ -103,24 +105,23 @@ def solve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if plot:
         check_plot(plot)
-    started = time.perf_counter()
-    model = chap.read_model(model_file)
-    reading = time.perf_counter() - started
-    log.info("read %s in %.2f s: %s", model_file.name, reading, model)
-    outputs: list[BestFile | CompetitionFolder] = [BestFile(solution, model)] if solution else []
-    chap.warmup("cpu")
-    if output_dir:
-        compilation = time.perf_counter() - started - reading
-        outputs.append(CompetitionFolder(output_dir, model, reading, compilation))
-    writer, view = SolutionWriter(outputs), choose_view(time_limit, quiet)
+    best_file = BestFile(solution, model_file, start) if solution else None
+    folder = CompetitionFolder(output_dir) if output_dir else None
+    outputs = [output for output in (best_file, folder) if output]
+    try:
+        model = _prepare(model_file, threads, folder)
+    except KeyboardInterrupt:
+        clear_all(outputs)
+        raise
+    writer, view = SolutionWriter(outputs, model), choose_view(time_limit, quiet)
 
     def on_incumbent(incumbent: chap.Incumbent) -> None:
         writer.write(incumbent)
-        view.add(incumbent)
+        view.add(chap.Improvement(incumbent.time, incumbent.objective, incumbent.worker))
 
-    result = None
+    result, signals = None, note_signals()
     try:
-        search = chap.Search(
+        with chap.Search(
             model,
             time_limit=time_limit,
             threads=threads,
@@ -131,26 +132,34 @@ def solve(
             preset=preset.value,
             start=start,
             on_incumbent=on_incumbent,
-        )
-        result = _watch(search, view)
+        ) as search:
+            writer.start()
+            while not signals and not search.wait(REFRESH_SECONDS):
+                view.refresh(search)
+        result = search.stop()
     finally:
         view.close(result)
-    writer.finish(found=result.x is not None)
-    print(_as_json(result) if as_json else _summary(result), flush=True)
+    writer.finish()
+    if signals:
+        log.info("interrupted")
+    say(_as_json(result) if as_json else _summary(result))
     if plot:
         draw_plot(plot, result, model_file.name)
+    if writer.failure:
+        raise writer.failure
     if result.x is None:
         raise typer.Exit(NO_SOLUTION)
 
 
-def _watch(search: chap.Search, view: View) -> chap.Result:
-    with search:
-        try:
-            while not search.wait(REFRESH_SECONDS):
-                view.refresh(search)
-        except KeyboardInterrupt:
-            log.info("interrupted")
-    return search.stop()
+def _prepare(model_file: Path, threads: int | None, folder: CompetitionFolder | None) -> chap.Model:
+    started = time.perf_counter()
+    model = chap.read_model(model_file)
+    reading = time.perf_counter() - started
+    log.info("read %s in %.2f s: %s", model_file.name, reading, model)
+    chap.warmup("cpu", threads=threads)
+    if folder:
+        folder.reading, folder.compilation = reading, time.perf_counter() - started - reading
+    return model
 
 
 def _summary(result: chap.Result) -> str:
@@ -162,4 +171,6 @@ def _summary(result: chap.Result) -> str:
 
 
 def _as_json(result: chap.Result) -> str:
-    return json.dumps({key: value for key, value in asdict(result).items() if key != "x"})
+    return json.dumps(
+        {key: value for key, value in asdict(replace(result, x=None)).items() if key != "x"}
+    )

@@ -1,11 +1,14 @@
 """What the commands have in common: exit statuses, arguments and the log on standard error."""
 
 import logging
+import signal
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+import chap
 
 BAD_INPUT = 2
 NO_SOLUTION = 3
@@ -40,3 +43,21 @@ def show_log(quiet: bool = False) -> None:
     handler.setFormatter(_Formatter())
     log.handlers = [handler]
     log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def note_signals() -> list[int]:
+    """SIGINT and SIGTERM are from now on only listed here, so that they cut nothing short."""
+    received: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: received.append(number))
+    return received
+
+
+def say(*lines: str) -> None:
+    """Print the result."""
+    try:
+        print(*lines, sep="\n", flush=True)
+    except BrokenPipeError:
+        raise  # the reader has had enough, which Typer knows to pass over
+    except OSError as error:
+        raise chap.InputError(f"cannot write the result: {error.strerror}") from error

@@ -3,12 +3,12 @@
 import time
 
 import chap
-from chap.cli.terminal import Device, DeviceOption, log, show_log
+from chap.cli.terminal import Device, DeviceOption, ThreadsOption, log, show_log
 
 
-def warmup(device: DeviceOption = Device.AUTO) -> None:
+def warmup(device: DeviceOption = Device.AUTO, threads: ThreadsOption = None) -> None:
     """Compile and cache the kernels, so that later runs start at once."""
     show_log()
     started = time.perf_counter()
-    chap.warmup(device.value)
+    chap.warmup(device.value, threads=threads)
     log.info("ready after %.1f s", time.perf_counter() - started)

@@ -1,15 +1,22 @@
 """Model and solution files."""
 
+import re
 from os import PathLike
 from pathlib import Path
 
 from chap.formats.lp import read_lp
 from chap.formats.mps import read_mps
-from chap.formats.text import plain_suffix
+from chap.formats.text import open_text, plain_suffix
 from chap.model import Model
+
+_LP_OPENING = re.compile(r"\s*+(\\|(min|max)(imi[sz]e|imum)?\s)", re.IGNORECASE)
+_MPS_OPENING = re.compile(r"\s*+(\*|(name|rows|objsense)\s)", re.IGNORECASE)
 
 
 def read_model(path: str | PathLike[str]) -> Model:
-    """Read an LP file if the name ends in `.lp`, else an MPS file; either may be compressed."""
-    path = Path(path)
-    return read_lp(path) if plain_suffix(path) == ".lp" else read_mps(path)
+    """Read an MPS or an LP file, compressed or not."""
+    with open_text(Path(path)) as text:
+        is_named_lp = plain_suffix(text.path) == ".lp"
+        if _LP_OPENING.match(text.head) or (is_named_lp and not _MPS_OPENING.match(text.head)):
+            return read_lp(text)
+        return read_mps(text)

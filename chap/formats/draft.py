@@ -14,6 +14,9 @@ from chap.model import Model
 
 log = logging.getLogger("chap")
 
+OBJECTIVE, FREE_ROW = -1, -2  # in place of a row's index
+NOT_GIVEN = math.nan
+
 
 def unsupported(feature: str) -> FormatError:
     return FormatError(f"{feature} are not supported")
@@ -25,10 +28,10 @@ class Draft:
         self.maximize = False
         self.offset = 0.0
         self.columns: dict[str, int] = {}
-        self.cost = array("d")
-        self.integer: set[int] = set()
-        self.lower: dict[int, float] = {}
-        self.upper: dict[int, float] = {}
+        self.lower = array("d")
+        self.upper = array("d")
+        self.integer = bytearray()
+        self.semicontinuous: set[int] = set()
         self.rows: dict[str, int] = {}
         self.row_lower = array("d")
         self.row_upper = array("d")
@@ -40,17 +43,22 @@ class Draft:
     def column(self, name: str) -> int:
         """The index of a column, which is created on first mention."""
         index = self.columns.setdefault(name, len(self.columns))
-        if index == len(self.cost):
-            self.cost.append(0.0)
+        if index == len(self.lower):
+            self.lower.append(NOT_GIVEN)
+            self.upper.append(NOT_GIVEN)
+            self.integer.append(False)
         return index
 
-    def add_row(self, name: str, lower: float, upper: float) -> int:
+    def name_row(self, name: str, index: int) -> None:
         if name in self.rows:
             raise FormatError(f"two rows are named {quote(name)}")
-        self.rows[name] = len(self.rows)
+        self.rows[name] = index
+
+    def add_row(self, name: str, lower: float, upper: float) -> int:
+        self.name_row(name, index := len(self.row_lower))
         self.row_lower.append(lower)
         self.row_upper.append(upper)
-        return self.rows[name]
+        return index
 
     def add_entry(self, row: int, column: int, value: float) -> None:
         self.entry_row.append(row)
@@ -61,37 +69,56 @@ class Draft:
         """Note a point on which solvers differ; each kind is reported once."""
         self._warnings.setdefault(text, example)
 
-    def finish(self) -> Model:
+    def warn_of_columns(self, text: str, columns: np.ndarray) -> None:
+        if len(columns):
+            self.warn(text, list(self.columns)[columns[0]])
+
+    def finish(self, may_repeat_entries: bool) -> Model:
         names = list(self.columns)
-        lower, upper = np.zeros(len(names)), np.full(len(names), np.inf)
-        lower[list(self.lower)] = list(self.lower.values())
-        upper[list(self.upper)] = list(self.upper.values())
+        lower, upper = np.array(self.lower), np.array(self.upper)
+        lower[np.isnan(lower)], upper[np.isnan(upper)] = 0.0, np.inf
+        semicontinuous = np.zeros(len(names), bool)
+        semicontinuous[list(self.semicontinuous)] = True
         for column in np.flatnonzero(lower > upper).tolist():
+            if semicontinuous[column]:
+                self.warn("crossed bounds hold a semi-continuous variable at 0", names[column])
+                lower[column] = upper[column] = 0.0
+                continue
             # Such a file is well formed and infeasible. A Model refuses crossed bounds, so one
             # of the two becomes a row.
             self.warn("crossed bounds make the model infeasible", names[column])
             row = self.add_row(f"upper bound of {names[column]}", -math.inf, upper[column])
             self.add_entry(row, column, 1.0)
             upper[column] = np.inf
-        integer = np.zeros(len(names), bool)
-        integer[list(self.integer)] = True
-        entries = (self.entry_value, (self.entry_row, self.entry_column))
-        matrix = sp.coo_array(entries, shape=(len(self.rows), len(names)))
-        for text, example in self._warnings.items():
-            log.warning("%s: %s (first at %s)", self.path, text, quote(example))
+        table = self._table(may_repeat_entries)
         try:
-            return Model(
-                self.cost,
-                matrix,
+            model = Model(
+                table[[OBJECTIVE - FREE_ROW]].toarray()[0],
+                table[-FREE_ROW:],
                 row_lower=self.row_lower,
                 row_upper=self.row_upper,
                 lower=lower,
                 upper=upper,
-                integer=integer,
+                integer=np.frombuffer(self.integer, bool),
+                semicontinuous=semicontinuous,
                 offset=self.offset,
                 maximize=self.maximize,
                 names=names,
-                row_names=list(self.rows),
+                row_names=[name for name, index in self.rows.items() if index >= 0],
             )
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+        for text, example in self._warnings.items():
+            log.warning("%s: %s (first at %s)", self.path, text, quote(example))
+        return model
+
+    def _table(self, may_repeat_entries: bool) -> sp.csr_array:
+        """The free rows' sum, the objective, and then the matrix."""
+        places = np.asarray(self.entry_row) - FREE_ROW, np.asarray(self.entry_column)
+        shape = len(self.row_lower) - FREE_ROW, len(self.columns)
+        table = sp.csr_array((np.asarray(self.entry_value), places), shape)
+        if not may_repeat_entries and table.nnz - table.indptr[1] < np.count_nonzero(places[0]):
+            counts = sp.csr_array((np.ones(len(places[0])), places), shape)[1:]
+            repeated = np.sort(counts.indices[counts.data > 1])
+            self.warn_of_columns("entries given twice were added up", repeated)
+        return table

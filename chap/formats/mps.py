@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from chap.formats.draft import Draft, unsupported
-from chap.formats.text import FormatError, finite_number, locate, number, open_text, quote
-from chap.model import Model
+import numpy as np
+
+from chap.formats.draft import FREE_ROW, OBJECTIVE, Draft, unsupported
+from chap.formats.text import FormatError, Text, coefficient, locate, number, open_text, quote
+from chap.model import INFINITY, Model
+
+Lines = Iterator[tuple[int, str]]
 
 _UNSUPPORTED = {
     "SOS": "SOS constraints",
@@ -23,23 +26,44 @@ _UNSUPPORTED = {
 _SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False}
 _SENSES |= {"MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
 _ROW_SIDES = {"L": (-math.inf, 0.0), "G": (0.0, math.inf), "E": (0.0, 0.0)}
-_VALUELESS_BOUNDS = ("FR", "MI", "PL", "BV")
+_VALUE = math.nan  # stands for the line's own value
+_BOUNDS = {  # the lower and the upper one, where the type sets it
+    "LO": (_VALUE, None),
+    "LI": (_VALUE, None),
+    "UP": (None, _VALUE),
+    "UI": (None, _VALUE),
+    "SC": (None, _VALUE),
+    "SI": (None, _VALUE),
+    "FX": (_VALUE, _VALUE),
+    "BV": (0.0, 1.0),
+    "FR": (-math.inf, math.inf),
+    "MI": (-math.inf, None),
+    "PL": (None, math.inf),
+}
+_NEED_NO_VALUE = ("FR", "MI", "PL", "BV", "SC")
 _FIXED_FIELDS = ((1, 3), (4, 12), (14, 22), (24, 36), (39, 47), (49, 61))
 _FIXED_GAPS = (0, 3, 12, 13, 22, 23, 36, 37, 38, 47, 48)
-_OBJECTIVE, _FREE_ROW = -1, -2
 
 
-def read_mps(path: Path) -> Model:
-    failures = []
+def read_mps(text: Text) -> Model:
+    readings = [_attempt(text, str.split)]
     # Only names that hold spaces need the fixed columns, and those make a free reading fail.
-    for split in (str.split, _split_fixed):
-        reader = _Reader(path, split)
-        try:
-            return reader.read()
-        except FormatError as error:
-            failures.append((reader.line, error))
+    if not isinstance(readings[0], Model) and text.path.is_file():
+        with open_text(text.path) as again:
+            readings.append(_attempt(again, _split_fixed))
+    if isinstance(readings[-1], Model):
+        return readings[-1]
+    failures = [reading for reading in readings if not isinstance(reading, Model)]
     line, furthest = max(failures, key=lambda failure: failure[0])
-    raise locate(furthest, path, line)
+    raise locate(furthest, text.path, line)
+
+
+def _attempt(text: Text, split: Callable[[str], list[str]]) -> Model | tuple[int, FormatError]:
+    reader = _Reader(Draft(text.path), split)
+    try:
+        return reader.read(enumerate(text.lines(), 1))
+    except FormatError as error:
+        return reader.line, error.with_traceback(None)
 
 
 def _split_fixed(line: str) -> list[str]:
@@ -49,184 +73,225 @@ def _split_fixed(line: str) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, path: Path, split: Callable[[str], list[str]]) -> None:
+    def __init__(self, draft: Draft, split: Callable[[str], list[str]]) -> None:
         self.line = 0
+        self._draft = draft
         self._split = split
-        self._draft = Draft(path)
-        self._rows: dict[str, int] = {}  # the N rows too, which the draft does not hold
-        self._row_types: list[str] = []
+        self._section = "NAME"
         self._objective_name: str | None = None
-        self._comment_says_maximize = False
-        self._in_integer_block = False
-        self._marked: set[int] = set()
-        self._last_column_in_row: dict[int, int] = {}
+        self._has_sense = self._comment_says_maximize = self._in_integer_block = False
         self._rhs: dict[int, float] = {}
         self._ranges: dict[int, float] = {}
         self._set_names: dict[str, str] = {}
-        self._sections: dict[str, Callable[[list[str]], None]] = {
-            "NAME": self._outside,
-            "OBJSENSE": self._sense,
-            "OBJNAME": self._name_objective,
-            "ROWS": self._row,
-            "LAZYCONS": self._row,
-            "USERCUTS": self._row,
-            "COLUMNS": self._column,
-            "RHS": lambda fields: self._row_values("RHS", self._rhs, fields),
-            "RANGES": lambda fields: self._row_values("RANGES", self._ranges, fields),
-            "BOUNDS": self._bound,
-        }
 
-    def read(self) -> Model:
-        with open_text(self._draft.path) as text:
-            section: Callable[[list[str]], None] = self._outside
-            for self.line, line in enumerate(text, 1):
-                if line[0] == "*":
-                    self._comment(line)
-                elif line[0] in " \t\n" or not (keyword := self._keyword(line, section)):
-                    if fields := self._split(line):
-                        section(fields)
-                elif keyword == "ENDATA":
-                    return self._finish()
-                else:
-                    section = self._sections[keyword]
-                    if keyword.startswith("OBJ") and (rest := line.split()[1:]):
-                        section(rest)
-        raise FormatError("ENDATA is missing; the file may be truncated")
+    def read(self, lines: Lines) -> Model:
+        while (line := self._next_line(lines)) is not None:
+            if line.startswith("*"):
+                self._comment_says_maximize |= line.upper().startswith("*SENSE:MAX")
+            elif line[:1] in " \t" or not (keyword := self._keyword(line)):
+                if fields := self._split(line):
+                    _SECTIONS[self._section](self, fields)
+            else:
+                self._section = keyword
+                if keyword.startswith("OBJ") and (rest := line.split()[1:]):
+                    _SECTIONS[keyword](self, rest)
+        if self._section != "ENDATA":
+            raise FormatError("ENDATA is missing; the file may be truncated")
+        return self._finish()
 
-    def _keyword(self, line: str, section: Callable[[list[str]], None]) -> str | None:
+    def _next_line(self, lines: Lines) -> str | None:
+        if self._section == "COLUMNS" and self._split is str.split:
+            return self._after_plain_entries(lines)
+        self.line, line = next(lines, (self.line, None))
+        return line
+
+    def _after_plain_entries(self, lines: Lines) -> str | None:
+        """Nearly all lines of a large file come here. The first unusual one is handed back."""
+        draft, rows, name, column = self._draft, self._draft.rows, "", 0
+        add_row, add_column = draft.entry_row.append, draft.entry_column.append
+        add_value = draft.entry_value.append
+        for self.line, line in lines:
+            fields = line.split()
+            try:
+                row, value = rows[fields[1]], float(fields[2])
+                if has_second := len(fields) != 3:
+                    _, _, _, second_name, token = fields
+                    second_row, second = rows[second_name], float(token)
+                    if not -INFINITY < second < INFINITY or "_" in token:
+                        return line
+            except (LookupError, ValueError):
+                return line
+            if not -INFINITY < value < INFINITY or "_" in fields[2] or line[0] not in " \t":
+                return line
+            if fields[0] != name:
+                column = self._enter_column(name := fields[0])
+            add_row(row)
+            add_column(column)
+            add_value(value)
+            if has_second:
+                add_row(second_row)
+                add_column(column)
+                add_value(second)
+        return None
+
+    def _keyword(self, line: str) -> str | None:
         """The section that an unindented line opens, or None if the line is data."""
         word, *rest = line.upper().split() or [""]
         if word in _UNSUPPORTED and len(rest) < 2 + 2 * (word == "CSECTION"):
             raise unsupported(_UNSUPPORTED[word])
+        if self._section == "ENDATA":
+            return None
         if word == "NAME":
-            return word if section == self._outside or not self._rows else None
-        known = word in self._sections or word == "ENDATA"
-        return word if known and len(rest) <= word.startswith("OBJ") else None
-
-    def _comment(self, line: str) -> None:
-        if line.upper().startswith("*SENSE:MAX"):
-            self._comment_says_maximize = True
+            return word if self._section == "NAME" or not self._draft.rows else None
+        return word if word in _SECTIONS and len(rest) <= word.startswith("OBJ") else None
 
     def _outside(self, fields: list[str]) -> None:
         raise FormatError(f"expected an MPS section, found {quote(fields[0])}")
 
+    def _after_the_end(self, fields: list[str]) -> None:
+        self._draft.warn("the text after ENDATA was ignored", fields[0])
+
     def _sense(self, fields: list[str]) -> None:
         if len(fields) > 1 or fields[0].upper() not in _SENSES:
             raise FormatError(f"expected MIN or MAX, found {quote(' '.join(fields))}")
-        self._draft.maximize = _SENSES[fields[0].upper()]
+        if self._has_sense and self._draft.maximize != _SENSES[fields[0].upper()]:
+            raise FormatError("OBJSENSE says both MIN and MAX")
+        self._has_sense, self._draft.maximize = True, _SENSES[fields[0].upper()]
 
     def _name_objective(self, fields: list[str]) -> None:
-        if self._rows:
-            raise FormatError("OBJNAME must come before ROWS")
+        if self._draft.rows or self._objective_name or len(fields) > 1:
+            raise FormatError("OBJNAME takes one name, and must come before ROWS")
         self._objective_name = fields[0]
 
     def _row(self, fields: list[str]) -> None:
-        kind = fields[0].upper()
-        if len(_uncommented(fields, 2)) != 2 or kind not in ("N", *_ROW_SIDES):
+        draft, kind = self._draft, fields[0].upper()
+        is_pair = len(fields) == 2 or len(_uncommented(fields, 2)) == 2
+        if is_pair and kind in _ROW_SIDES:
+            draft.add_row(fields[1], *_ROW_SIDES[kind])
+        elif not is_pair or kind != "N":
             raise FormatError(f"expected N, L, G or E and a name, found {quote(' '.join(fields))}")
-        name = fields[1]
-        if name in self._rows:
-            raise FormatError(f"two rows are named {quote(name)}")
-        if kind != "N":
-            self._rows[name] = self._draft.add_row(name, *_ROW_SIDES[kind])
-            self._row_types.append(kind)
-        elif self._objective_name in (None, name):
-            self._objective_name, self._rows[name] = name, _OBJECTIVE
+        elif self._objective_name in (None, fields[1]):
+            self._objective_name = fields[1]
+            draft.name_row(fields[1], OBJECTIVE)
         else:
-            self._rows[name] = _FREE_ROW
+            draft.name_row(fields[1], FREE_ROW)
+            kept = f"only {quote(self._objective_name)} is the objective (see OBJNAME)"
+            draft.warn(f"{kept}; the other N rows were dropped", fields[1])
 
     def _column(self, fields: list[str]) -> None:
         if len(fields) > 2 and fields[1].upper() == "'MARKER'":
             self._marker(fields[2].upper())
             return
+        column = self._enter_column(fields[0])
+        for row, value in self._pairs(fields, 1, coefficient):
+            self._draft.add_entry(row, column, value)
+
+    def _enter_column(self, name: str) -> int:
         draft = self._draft
-        column = draft.column(fields[0])
-        if self._in_integer_block:
-            self._marked.add(column)
-        for row, token in self._pairs(fields, 1):
-            value = finite_number(token)
-            if self._last_column_in_row.get(row) == column and row != _FREE_ROW:
-                draft.warn("entries given twice were added up", fields[0])
-            self._last_column_in_row[row] = column
-            if row >= 0:
-                draft.add_entry(row, column, value)
-            elif row == _OBJECTIVE:
-                draft.cost[column] += value
+        column = draft.column(name)
+        if column + 1 < len(draft.integer):
+            draft.warn("a column that is given in several places was merged", name)
+        draft.integer[column] |= self._in_integer_block
+        return column
 
     def _marker(self, kind: str) -> None:
         if kind not in ("'INTORG'", "'INTEND'"):
             raise unsupported(f"{kind} markers")
         self._in_integer_block = kind == "'INTORG'"
 
-    def _pairs(self, fields: list[str], first: int) -> Iterator[tuple[int, str]]:
-        """The (row, value) pairs of a line."""
+    def _pairs(
+        self, fields: list[str], first: int, parse: Callable[[str], float]
+    ) -> Iterator[tuple[int, float]]:
+        """The rows and values of a line."""
+        rows = self._draft.rows
         for at in range(first, max(len(fields), first + 1), 2):
-            if at > first and fields[at][0] in "$*" and fields[at] not in self._rows:
+            if at > first and fields[at][0] in "$*" and fields[at] not in rows:
                 return
             if at + 1 >= len(fields):
                 raise FormatError(f"a value is missing after {quote(fields[-1])}")
-            if (row := self._rows.get(fields[at])) is None:
+            if (row := rows.get(fields[at])) is None:
                 raise FormatError(f"row {quote(fields[at])} is not declared in ROWS")
-            yield row, fields[at + 1]
+            yield row, self._number(fields[at + 1], parse)
 
-    def _row_values(self, section: str, values: dict[int, float], fields: list[str]) -> None:
-        fields = _uncommented(fields, 3, keep=self._rows)
-        named = len(fields) % 2 == 1 or fields[0] not in self._rows
+    def _number(self, token: str, parse: Callable[[str], float] = number) -> float:
+        if "d" in token or "D" in token:
+            self._draft.warn("D was read as Fortran's exponent, which some solvers ignore", token)
+        return parse(token)
+
+    def _row_values(self, fields: list[str]) -> None:
+        rows, values = self._draft.rows, self._rhs if self._section == "RHS" else self._ranges
+        fields = _uncommented(fields, 3, keep=rows)
+        named = len(fields) % 2 == 1 or fields[0] not in rows
         if named:
-            self._check_set(section, fields[0])
-        for row, token in self._pairs(fields, int(named)):
-            if row in values and row != _FREE_ROW:
-                raise FormatError(f"a row has two values in {section}")
-            values[row] = number(token)
+            self._check_set(fields[0])
+        for row, value in self._pairs(fields, int(named), number):
+            if row in values and row != FREE_ROW:
+                raise FormatError(f"a row has two values in {self._section}")
+            if row == OBJECTIVE and values is self._ranges:
+                self._draft.warn("a range on the objective was ignored", self._objective_name or "")
+            values[row] = value
 
-    def _check_set(self, section: str, name: str) -> None:
-        if self._set_names.setdefault(section, name) != name:
-            raise unsupported(f"several {section} sets (the second is {quote(name)})")
+    def _check_set(self, name: str) -> None:
+        if self._set_names.setdefault(self._section, name) != name:
+            raise unsupported(f"several {self._section} sets (the second is {quote(name)})")
 
     def _bound(self, fields: list[str]) -> None:
         draft = self._draft
         kind, *rest = _uncommented(fields, 3, keep=draft.columns)
-        kind = kind.upper()
-        if kind in ("SC", "SI"):
-            raise unsupported("semi-continuous variables")
-        if kind not in (*_VALUELESS_BOUNDS, "LO", "LI", "UP", "UI", "FX"):
+        if (kind := kind.upper()) not in _BOUNDS:
             raise FormatError(f"{quote(fields[0])} is not a type of bound")
-        valueless = kind in _VALUELESS_BOUNDS
+        valueless = kind in _NEED_NO_VALUE
         if len(rest) == 3 or (len(rest) == 2 and valueless and rest[1] in draft.columns):
-            self._check_set("BOUNDS", rest.pop(0))
+            self._check_set(rest.pop(0))
         if len(rest) != 2 and not (valueless and len(rest) == 1):
             raise FormatError(f"expected a column and a value, found {quote(' '.join(fields))}")
         if (column := draft.columns.get(rest[0])) is None:
             raise FormatError(f"column {quote(rest[0])} is not declared in COLUMNS")
-        value = number(rest[1]) if len(rest) == 2 else 0.0
-        lower = {"LO": value, "LI": value, "FX": value, "BV": 0.0, "FR": -math.inf, "MI": -math.inf}
-        upper = {"UP": value, "UI": value, "FX": value, "BV": 1.0, "FR": math.inf, "PL": math.inf}
-        for meaning, bounds in ((lower, draft.lower), (upper, draft.upper)):
-            if kind in meaning:
-                if bounds.get(column, meaning[kind]) != meaning[kind]:
+        value = self._number(rest[1]) if len(rest) == 2 else math.inf
+        for bound, bounds in zip(_BOUNDS[kind], (draft.lower, draft.upper), strict=True):
+            if bound is not None:
+                bound = value if bound is _VALUE else bound
+                if bounds[column] != bound and not math.isnan(bounds[column]):
                     draft.warn("of two bounds on one side, the last was kept", rest[0])
-                bounds[column] = meaning[kind]
-        if kind in ("BV", "LI", "UI"):
-            draft.integer.add(column)
+                bounds[column] = bound
+        if kind == "SC" and draft.integer[column]:
+            draft.warn("an SC bound on an integer made it semi-integer", rest[0])
+        if kind in ("SC", "SI"):
+            draft.semicontinuous.add(column)
+        draft.integer[column] |= kind in ("BV", "LI", "UI", "SI")
 
     def _finish(self) -> Model:
         draft = self._draft
-        if self._objective_name is not None and self._rows.get(self._objective_name) != _OBJECTIVE:
+        if self._objective_name is not None and draft.rows.get(self._objective_name) != OBJECTIVE:
             raise FormatError(f"the objective {quote(self._objective_name)} is not an N row")
         if self._comment_says_maximize and not draft.maximize:
             draft.warn("minimising: only a comment asks to maximise; add OBJSENSE MAX", "*SENSE")
-        draft.offset = 0.0 - self._rhs.get(_OBJECTIVE, 0.0)
-        for row in {*self._rhs, *self._ranges} - {_OBJECTIVE, _FREE_ROW}:
-            sides = _sides(self._row_types[row], self._rhs.get(row, 0.0), self._ranges.get(row))
+        draft.offset = 0.0 - self._rhs.get(OBJECTIVE, 0.0)
+        for row in {*self._rhs, *self._ranges} - {OBJECTIVE, FREE_ROW}:
+            given = self._rhs.get(row, 0.0), self._ranges.get(row)
+            sides = _sides(draft.row_lower[row] == 0, draft.row_upper[row] == 0, *given)
             draft.row_lower[row], draft.row_upper[row] = sides
-        draft.integer |= self._marked
-        for column in self._marked - draft.lower.keys() - draft.upper.keys():
-            draft.upper[column] = 1.0
-        for name, column in draft.columns.items():
-            if draft.upper.get(column, 0.0) < 0 and column not in draft.lower:
-                draft.warn("a negative upper bound made the lower bound -infinity", name)
-                draft.lower[column] = -math.inf
-        return draft.finish()
+        lower, upper = np.asarray(draft.lower), np.asarray(draft.upper)
+        upper[np.frombuffer(draft.integer, bool) & np.isnan(lower) & np.isnan(upper)] = 1.0
+        negative = np.flatnonzero((upper < 0) & np.isnan(lower))
+        draft.warn_of_columns("a negative upper bound made the lower bound -infinity", negative)
+        lower[negative] = -math.inf
+        return draft.finish(may_repeat_entries=False)
+
+
+_SECTIONS: dict[str, Callable[[_Reader, list[str]], None]] = {
+    "NAME": _Reader._outside,
+    "OBJSENSE": _Reader._sense,
+    "OBJNAME": _Reader._name_objective,
+    "ROWS": _Reader._row,
+    "LAZYCONS": _Reader._row,
+    "USERCUTS": _Reader._row,
+    "COLUMNS": _Reader._column,
+    "RHS": _Reader._row_values,
+    "RANGES": _Reader._row_values,
+    "BOUNDS": _Reader._bound,
+    "ENDATA": _Reader._after_the_end,
+}
 
 
 def _uncommented(fields: list[str], first: int, keep: dict[str, int] | None = None) -> list[str]:
@@ -237,9 +302,11 @@ def _uncommented(fields: list[str], first: int, keep: dict[str, int] | None = No
     return fields
 
 
-def _sides(kind: str, rhs: float, width: float | None) -> tuple[float, float]:
+def _sides(
+    has_lower: bool, has_upper: bool, rhs: float, width: float | None
+) -> tuple[float, float]:
     if width is None:
-        return -math.inf if kind == "L" else rhs, math.inf if kind == "G" else rhs
-    if kind == "L" or (kind == "E" and width < 0):
+        return rhs if has_lower else -math.inf, rhs if has_upper else math.inf
+    if not has_lower or (has_upper and width < 0):
         return rhs - abs(width), rhs
     return rhs, rhs + abs(width)

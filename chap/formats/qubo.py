@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 from typing import Literal, get_args
 
 import numpy as np
@@ -22,7 +23,7 @@ from chap.qubo.terms import as_square
 QuboFormat = Literal["npy", "mtx", "qbsolv", "biqmac", "maxcut"]
 Entry = tuple[int, int, float]
 
-MOST_VARIABLES = 10_000_000
+MOST_VARIABLES, MOST_ENTRIES = 10_000_000, 1_000_000_000
 _SUFFIXES: dict[str, QuboFormat] = {".npy": "npy", ".mtx": "mtx", ".qubo": "qbsolv"}
 
 
@@ -37,14 +38,19 @@ def read_qubo(path: str | PathLike[str], format: QuboFormat | None = None) -> sp
         return as_square(matrix)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to read the file") from None
 
 
 def _read_npy(path: Path) -> np.ndarray:
     try:
-        return np.array(np.lib.format.open_memmap(path, mode="r"))
-    except (OSError, ValueError, EOFError) as error:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
         reason = getattr(error, "strerror", None) or f"not a NumPy array of numbers ({error})"
-        raise InputError(f"{path}: {reason}") from error
+        raise InputError(f"{path}: {reason.splitlines()[0]}") from error
+    if stored.size > MOST_ENTRIES:
+        raise InputError(f"{path}: the array has more than {MOST_ENTRIES:,} entries")
+    return stored
 
 
 class _Lines:
@@ -70,6 +76,8 @@ class _Lines:
 
     def exactly(self, count: int, width: int) -> Iterator[list[str]]:
         """The rest of the file, which must be so many lines of so many fields."""
+        if count > MOST_ENTRIES:
+            raise FormatError(f"the header announces more than {MOST_ENTRIES:,} entries")
         for done in range(count):
             fields = self.take(f"entry {done + 1} of {count}")
             if len(fields) != width:
@@ -81,7 +89,7 @@ class _Lines:
 
 def _read_text(path: Path, format: QuboFormat | None) -> sp.coo_array:
     with open_text(path) as text:
-        lines = _Lines(text)
+        lines = _Lines(text.lines())
         try:
             header = lines.take("the header")
             format = format or _recognise(lines, header)

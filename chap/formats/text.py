@@ -4,25 +4,33 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
 import math
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from chap.errors import InputError
+from chap.model import INFINITY
 
 # Names in an older 8-bit encoding pass through to solution files byte for byte.
 UNDECODABLE = "surrogateescape"
 
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+LONGEST_LINE = 2**20
+LONGEST_TEXT = 2**36
+_BLOCK = 2**18
+_FREE_EXPANSION = 2**24  # up to here, a file may be compressed as well as it likes
+
+# How to open each, and how many times its size a file may expand to.
+_COMPRESSIONS: dict[bytes, tuple[Callable[..., Any], int]] = {
+    b"\x1f\x8b": (gzip.open, 100),
+    b"BZh": (bz2.open, 1000),
+    b"\xfd7zXZ": (lzma.open, 1000),
 }
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+_OTHER_ARCHIVES = {b"\x28\xb5\x2f\xfd": "Zstandard", b"PK\x03\x04": "ZIP"}
 
 
 class FormatError(InputError):
@@ -39,25 +47,82 @@ def plain_suffix(path: Path) -> str:
     return (Path(path.stem) if is_compressed else path).suffix.lower()
 
 
+class _Metered(io.RawIOBase):
+    """Counts the bytes read, which a pipe cannot tell."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self.count = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self.count += (count := self._file.readinto(buffer))
+        return count
+
+
+class Text:
+    """A file whose compression and encoding are told by its first bytes. It can be read once."""
+
+    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+        self.path = path
+        self._source = _Metered(file)
+        data: Any = io.BufferedReader(self._source)
+        magic, self._most_expansion = data.peek(8), math.inf
+        for mark, kind in _OTHER_ARCHIVES.items():
+            if magic.startswith(mark):
+                raise InputError(f"{path}: {kind} is not supported; unpack the file first")
+        for mark, (unpack, most_expansion) in _COMPRESSIONS.items():
+            if magic.startswith(mark):
+                data, self._most_expansion = unpack(data), most_expansion
+        is_wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self._text = io.TextIOWrapper(data, "utf-16" if is_wide else "utf-8-sig", UNDECODABLE)
+        self.head = self._text.read(_BLOCK)
+
+    def lines(self, longest: int = LONGEST_LINE) -> Iterator[str]:
+        """Without their ends."""
+        return itertools.chain.from_iterable(self._lines_by_block(longest))
+
+    def _lines_by_block(self, longest: int) -> Iterator[list[str]]:
+        unfinished, length, count = [""], 0, 0
+        for block in self._blocks():
+            first, *lines = block.split("\n")
+            unfinished.append(first)
+            if (length := length + len(first)) > longest:
+                too_long = FormatError(f"the line is longer than {longest >> 20} MiB")
+                raise locate(too_long, self.path, count + 1)
+            if lines:
+                lines.insert(0, "".join(unfinished))
+                unfinished = [lines.pop()]
+                length, count = len(unfinished[0]), count + len(lines)
+                yield lines
+        if length:
+            yield ["".join(unfinished)]
+
+    def _blocks(self) -> Iterator[str]:
+        block, size = self.head, 0
+        while block:
+            size += len(block)
+            if size > max(_FREE_EXPANSION, self._most_expansion * self._source.count):
+                raise InputError(
+                    f"{self.path}: the file expands to more than {self._most_expansion} times its"
+                    " size; if that is right, unpack it first"
+                )
+            if size > LONGEST_TEXT:
+                raise InputError(f"{self.path}: the text is longer than {LONGEST_TEXT >> 30} GiB")
+            yield block
+            block = self._text.read(_BLOCK)
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a text file whose compression and encoding are told by its first bytes."""
+def open_text(path: Path) -> Iterator[Text]:
     try:
-        with path.open("rb") as raw:
-            head = raw.peek(8)
-            if head.startswith(_ZSTANDARD):
-                raise InputError(f"{path}: Zstandard is not supported; unpack the file first")
-            unpack = next(
-                (f for magic, f in _DECOMPRESSORS.items() if head.startswith(magic)), None
-            )
-            data = unpack(raw) if unpack else raw
-            wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            with io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", UNDECODABLE) as text:
-                yield text
-                while text.read(1 << 20):  # a compressed file's checksum comes last
-                    pass
+        with path.open("rb") as file:
+            yield Text(path, file)
     except EOFError as error:
         raise InputError(f"{path}: the compressed file is truncated") from error
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to read the file") from None
     except (OSError, zlib.error, lzma.LZMAError, UnicodeError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -85,4 +150,11 @@ def finite_number(token: str) -> float:
     value = number(token)
     if math.isinf(value):
         raise FormatError(f"{quote(token)} is not finite")
+    return value
+
+
+def coefficient(token: str) -> float:
+    value = number(token)
+    if abs(value) >= INFINITY:
+        raise FormatError(f"{quote(token)} stands for infinity, which no coefficient may be")
     return value

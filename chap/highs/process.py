@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 SLICE_SECONDS = 0.02
+CLOSING_SECONDS = 0.15  # for the server to end its sessions, before all are killed
 
 _SERVER = Path(__file__).with_name("server.py")
 
@@ -32,8 +33,14 @@ class HighsLauncher:
 
     def __init__(self, repeatable: bool) -> None:
         """With `repeatable`, calls are not sliced, since the clock ends a slice."""
-        self._slice = None if repeatable else SLICE_SECONDS
+        self.slice = None if repeatable else SLICE_SECONDS
+        self._lock = threading.Lock()
+        self._is_closed = False
+        self._start_server()
+
+    def _start_server(self) -> None:
         self._socket, theirs = socket.socketpair()
+        self._ready = False
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
         with theirs:
             self._server = subprocess.Popen(
@@ -45,48 +52,55 @@ class HighsLauncher:
                 pass_fds=[theirs.fileno()],
                 process_group=0,  # Ctrl-C is for the parent
             )
-        self._lock = threading.Lock()
-        self._ready = False
 
     def is_ready(self, within: float | None = 0.0) -> bool:
         """False if the server is still importing HiGHS after so many seconds."""
-        if not self._ready and wait([self._socket], within):
-            self._ready = True
+        with contextlib.suppress(OSError, ValueError):  # closed meanwhile
+            self._ready = self._ready or bool(wait([self._socket], within))
         return self._ready
 
     def wait_until_ready(self) -> Generator[int, None, None]:
         """The thread that waits here leaves its core to the server."""
-        while not self.is_ready(self._slice):
+        while not self.is_ready(self.slice):
             yield 1
 
-    def holds_ids(self) -> bool:
-        """Once the server has reaped its sessions, their ids may be someone else's."""
-        return self._socket.fileno() >= 0
-
     def launch(self) -> "HighsProcess":
+        return HighsProcess(self)
+
+    def fork(self) -> Connection:
+        """A new session, from a new server if the last has died."""
         ours, theirs = multiprocessing.Pipe()
         with self._lock, theirs, contextlib.suppress(OSError):  # the first call will report it
-            socket.send_fds(self._socket, [b"!"], [theirs.fileno()])
-        return HighsProcess(ours, self, self._slice)
+            if not self._is_closed and self._server.poll() is not None:
+                self._socket.close()
+                self._start_server()
+            socket.send_fds(self._socket, [bytes(4)], [theirs.fileno()])
+        return ours
+
+    def end(self, pid: int) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._socket.send(pid.to_bytes(4), socket.MSG_DONTWAIT)
 
     def close(self) -> None:
         """A thread that is waiting for an answer gets a `HighsError`."""
-        if not self.is_ready():
-            self._server.kill()
+        patience = CLOSING_SECONDS if self.is_ready() else 0.0
         with self._lock, self._socket, contextlib.suppress(OSError):
-            self._ready = True
+            self._ready = self._is_closed = True
             self._socket.shutdown(socket.SHUT_RDWR)
-        self._server.wait()
+        try:
+            self._server.wait(patience)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._server.pid, signal.SIGKILL)
+            self._server.wait()
 
 
 class HighsProcess:
-    def __init__(
-        self, connection: Connection, launcher: HighsLauncher, seconds: float | None
-    ) -> None:
-        self._connection = connection
+    """It is forked at the first call."""
+
+    def __init__(self, launcher: HighsLauncher) -> None:
         self._launcher = launcher
-        self._slice = seconds
-        self.is_sliced = seconds is not None
+        self._connection: Connection
+        self.is_sliced = launcher.slice is not None
         self.pid: int | None = None
 
     def call(
@@ -99,6 +113,7 @@ class HighsProcess:
         if self.pid is None:
             while self.is_sliced and not self._launcher.is_ready():
                 yield 0  # idle
+            self._connection = self._launcher.fork()
             self.pid = self._receive()
         self._send(method, arguments)
         return (yield from self._wait(patience))
@@ -109,17 +124,18 @@ class HighsProcess:
         return self._receive()
 
     def close(self) -> None:
-        self._signal(signal.SIGKILL)
-        self.pid = None
-        self._connection.close()
+        pid, self.pid = self.pid, None
+        if pid is not None:
+            self._launcher.end(pid)
+            self._connection.close()
 
     def _signal(self, number: int) -> None:
-        if self.pid is not None and self._launcher.holds_ids():
+        if self.pid is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
     def _wait(self, patience: float) -> Generator[int, None, Any]:
-        while not self._connection.poll(self._slice):
+        while not self._connection.poll(self._launcher.slice):
             if (patience := patience - SLICE_SECONDS) < 0:
                 self.close()
                 return None

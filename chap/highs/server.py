@@ -3,11 +3,13 @@
 This runs as a script and imports nothing of CHAP, so that it starts fast.
 """
 
+import ctypes
 import os
 import signal
 import socket
 import sys
 import time
+from collections.abc import Collection
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -29,6 +31,7 @@ _LP_STATUS = {
     highspy.HighsModelStatus.kUnbounded: "unbounded",
     highspy.HighsModelStatus.kObjectiveBound: "cut off",
 }
+_SET_PARENT_DEATH_SIGNAL = 1  # for Linux's prctl
 _BASIS_STATUS = [highspy.HighsBasisStatus(code) for code in range(5)]
 
 
@@ -36,7 +39,7 @@ class Session:
     def __init__(self) -> None:
         self._highs = highspy.Highs()
         self._highs.silent()
-        self._set_options({"threads": 1, "small_matrix_value": 1e-12})
+        self._set_options({"threads": 1, "small_matrix_value": 1e-12, "large_matrix_value": 1e20})
 
     def _set_options(self, options: dict[str, Any]) -> None:
         for name, value in options.items():
@@ -117,8 +120,10 @@ class Session:
             "nodes": max(highs.getInfo().mip_node_count, 0),
         }
 
-    def solve(self, options: dict[str, Any], changes: dict[str, Any], full: bool) -> dict[str, Any]:
-        """Solve the LP after some changes. A `full` answer has the duals and the basis too."""
+    def solve(
+        self, options: dict[str, Any], changes: dict[str, Any], extras: Collection[str]
+    ) -> dict[str, Any]:
+        """Solve the LP after some changes."""
         highs = self._highs
         self._set_options(options)
         if (cost := changes.get("cost")) is not None:
@@ -141,10 +146,14 @@ class Session:
             "x": np.array(solution.col_value) if solution.value_valid else None,
             "iterations": max(info.simplex_iteration_count, 0),
         }
-        if full and solution.dual_valid:
-            answer["reduced_costs"] = np.array(solution.col_dual)
+        if "certificate" in extras and solution.dual_valid:
             answer["duals"] = np.array(solution.row_dual)
-        if full and (basis := highs.getBasis()).valid:
+        if "certificate" in extras and answer["status"] in ("infeasible", "unbounded"):
+            is_dual = answer["status"] == "infeasible"
+            _, has_ray, ray = highs.getDualRay() if is_dual else highs.getPrimalRay()
+            answer["ray"] = np.array(ray) if has_ray else None
+        if "basis" in extras and (basis := highs.getBasis()).valid:
+            answer["reduced_costs"] = np.array(solution.col_dual) if solution.dual_valid else None
             answer["basis"] = tuple(
                 np.array(part, dtype=np.int8) for part in (basis.col_status, basis.row_status)
             )
@@ -164,27 +173,44 @@ def serve(connection: Connection) -> None:
 
 
 def fork_sessions(parent: socket.socket) -> None:
-    """Sessions are reaped only at the end, so that their ids stay safe to signal until then."""
-    sessions = []
+    """A message brings a socket for a new session, or the id of one to end.
+
+    A session is not reaped before that, so its id stays safe to signal.
+    """
+    sessions = set()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # comes when the parent dies with a session paused
     try:
         parent.send(b"!")
-        while descriptors := socket.recv_fds(parent, 1, 1)[1]:  # none once the parent is gone
-            if pid := os.fork():
-                sessions.append(pid)
-                os.close(descriptors[0])
-                continue
-            try:
-                parent.close()
-                serve(Connection(descriptors[0]))
-            finally:
-                os._exit(0)
+        while (received := socket.recv_fds(parent, 4, 1))[0]:  # nothing once the parent is gone
+            message, descriptors, *_ = received
+            if descriptors:
+                sessions.add(_fork(parent, descriptors[0]))
+            elif (pid := int.from_bytes(message)) in sessions:
+                sessions.remove(pid)
+                _end([pid])
     finally:
-        for pid in sessions:
-            os.kill(pid, signal.SIGKILL)
-        for pid in sessions:
-            os.waitpid(pid, 0)
+        _end(sessions)
         os._exit(0)
+
+
+def _fork(parent: socket.socket, descriptor: int) -> int:
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        parent.close()
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        serve(Connection(descriptor))
+    finally:
+        os._exit(0)
+
+
+def _end(sessions: Collection[int]) -> None:
+    for pid in sessions:
+        os.kill(pid, signal.SIGKILL)
+    for pid in sessions:
+        os.waitpid(pid, 0)
 
 
 if __name__ == "__main__":

@@ -95,23 +95,24 @@ class _Exchange:
 
 
 def _linear_part(model: gurobipy.Model) -> chap.Model | None:
-    """None if CHAP cannot help. A semi-continuous variable is relaxed to include zero."""
+    """None if CHAP cannot help."""
     if not model.IsMIP or model.IsQP or model.IsMultiObj or not model.NumVars:
         return None
     variables, rows = model.getVars(), model.getConstrs()
     kinds, lower = (np.array(model.getAttr(name, variables)) for name in ("VType", "LB"))
     upper = np.array(model.getAttr("UB", variables))
     sense, rhs = (np.array(model.getAttr(name, rows)) for name in ("Sense", "RHS"))
-    is_binary, is_semi = kinds == GRB.BINARY, np.isin(kinds, (GRB.SEMICONT, GRB.SEMIINT))
+    is_binary = kinds == GRB.BINARY
     try:
         return chap.Model(
             model.getAttr("Obj", variables),
             model.getA() if rows else None,
             row_lower=np.where(sense == GRB.LESS_EQUAL, -np.inf, rhs) if rows else [],
             row_upper=np.where(sense == GRB.GREATER_EQUAL, np.inf, rhs) if rows else [],
-            lower=np.select([is_semi, is_binary], [lower.clip(max=0), lower.clip(min=0)], lower),
+            lower=np.where(is_binary, lower.clip(min=0), lower),
             upper=np.where(is_binary, upper.clip(max=1), upper),
             integer=np.isin(kinds, (GRB.BINARY, GRB.INTEGER, GRB.SEMIINT)),
+            semicontinuous=np.isin(kinds, (GRB.SEMICONT, GRB.SEMIINT)),
             offset=model.ObjCon,
             maximize=model.ModelSense == GRB.MAXIMIZE,
         )

@@ -67,8 +67,7 @@ def _begin(highs: highspy.Highs, companion: Companion, time_limit: float) -> Non
     if known.value_valid and len(values := np.array(known.col_value)) == lp.num_col_:
         start = np.where(np.isfinite(values), values, np.nan)
     x = companion.begin(model, time_limit - (time.monotonic() - started), start)
-    has_hidden_rules = (kinds > 1).any()
-    if x is not None and not (has_hidden_rules and start is not None):
+    if x is not None:
         solution = highspy.HighsSolution()
         solution.col_value = x.tolist()
         highs.setSolution(solution)
@@ -76,18 +75,17 @@ def _begin(highs: highspy.Highs, companion: Companion, time_limit: float) -> Non
 
 
 def _model(lp: Any, kinds: Any) -> chap.Model:
-    """A semi-continuous variable is relaxed to an interval that includes zero."""
     stored, known = lp.a_matrix_, highspy.HighsVarType
     layout = sp.csc_array if stored.format_ == highspy.MatrixFormat.kColwise else sp.csr_array
-    is_semi = np.isin(kinds, (int(known.kSemiContinuous), int(known.kSemiInteger)))
     return chap.Model(
         lp.col_cost_,
         layout((stored.value_, stored.index_, stored.start_), shape=(lp.num_row_, lp.num_col_)),
         row_lower=lp.row_lower_,
         row_upper=lp.row_upper_,
-        lower=np.where(is_semi, np.minimum(lp.col_lower_, 0), lp.col_lower_),
+        lower=lp.col_lower_,
         upper=lp.col_upper_,
         integer=np.isin(kinds, (int(known.kInteger), int(known.kSemiInteger))),
+        semicontinuous=np.isin(kinds, (int(known.kSemiContinuous), int(known.kSemiInteger))),
         offset=lp.offset_,
         maximize=lp.sense_ == highspy.ObjSense.kMaximize,
     )

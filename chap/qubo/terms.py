@@ -55,7 +55,7 @@ class Terms:
 def as_square(matrix: Any) -> sp.csr_array:
     try:
         q = matrix if sp.issparse(matrix) else np.asarray(matrix)
-        if q.dtype.kind not in "biufO":
+        if q.dtype.kind not in "biufO" or np.ma.is_masked(matrix):
             raise TypeError
         wide = q.dtype.kind in "fO" or (q.dtype == np.uint64 and q.size and q.max() >= 2**63)
         q = q.astype(np.float64 if wide else np.int64)

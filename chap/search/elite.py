@@ -24,7 +24,7 @@ class Point:
     taken_by: set[str] = field(default_factory=set)
 
 
-def admit(elite: list[Point], point: Point) -> list[Point]:
+def admit(elite: list[Point], point: Point, size: int) -> list[Point]:
     """The new elite, best first and no two with the same integers.
 
     When it is full, the point goes whose ranks by objective and by the distance to the nearest
@@ -35,7 +35,7 @@ def admit(elite: list[Point], point: Point) -> list[Point]:
         return elite
     # Newer points go first among equals, so that plateaus keep moving.
     ranked = sorted([point, *(p for p in elite if p is not twin)], key=lambda p: p.objective)
-    if len(ranked) > ELITE_SIZE:
+    if len(ranked) > size:
         parity = np.stack([other.parity for other in ranked])
         distance = np.bitwise_count(parity[:, None] ^ parity).sum(axis=2)
         nearest = np.where(np.tri(len(ranked), k=-1, dtype=bool), distance, np.inf).min(axis=1)

@@ -10,8 +10,10 @@ from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.idiom import record
 from chap.kernels.cpu.pdhg import PERIOD, Control, Lp, Pdhg, Side, equilibrate, run_period
 from chap.model import INFINITY
+from chap.search.memory import Footprint
 from chap.search.program import Program
 from chap.search.relaxation import LpPoint
+from chap.search.rowwise import with_values
 
 if TYPE_CHECKING:
     from chap.kernels.cuda.pdhg import GpuPdhg
@@ -23,14 +25,15 @@ PERIODS_PER_BATCH = 20  # on the GPU
 class FirstOrder:
     """Set `cost` or the bounds, then `solve`. A point is never sure to be feasible."""
 
+    FOOTPRINT = Footprint(nonzero=20, row=90, column=120)
+
     def __init__(self, program: Program) -> None:
         self.cost, self.lower, self.upper = program.cost, program.lower, program.upper
         height, width = program.matrix.shape
-        rows = compress(program.matrix)
+        scaled = with_values(program.matrix, program.matrix.data.copy())
+        rows = compress(scaled)
         row_scale, column_scale = np.ones(height), np.ones(width)
         equilibrate(rows, row_scale, column_scale, np.zeros(width))
-        scaled = program.matrix.copy()
-        scaled.data = rows.value
         row_lower, row_upper = program.row_lower * row_scale, program.row_upper * row_scale
         size = 1 + _norm(np.where(np.isfinite(row_upper), row_upper, row_lower))
         self._row_scale, self._column_scale = row_scale, column_scale

@@ -9,6 +9,7 @@ from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import size
 from chap.kernels.cpu.domain import load
 from chap.kernels.cpu.fixing import fix_variables, new_fixing
+from chap.search.memory import Footprint
 from chap.search.space import SearchSpace
 from chap.search.worker import SLICE_WORK
 
@@ -28,6 +29,8 @@ class Tactic:
 
 class Fixer:
     """After `fix`, `domain` holds the bounds that are left and the target clipped into them."""
+
+    FOOTPRINT = Footprint(row=55, column=110)
 
     def __init__(self, space: SearchSpace, random: np.random.Generator) -> None:
         self._problem = space.boxed

@@ -7,6 +7,7 @@ import numpy as np
 from chap.arrays import Floats
 from chap.search.elite import Point
 from chap.search.relaxation import LpPoint
+from chap.search.rowwise import count_by_line
 from chap.search.space import SearchSpace
 
 
@@ -22,8 +23,7 @@ class Guides:
         self._random = random
         columns = space.problem.columns
         self._length = np.diff(columns.start).astype(float)
-        owner = np.repeat(np.arange(space.size), np.diff(columns.start))
-        self._up_locks = np.bincount(owner, columns.value > 0, space.size)
+        self._up_locks = count_by_line(columns.start, columns.value > 0)
         self._down_locks = self._length - self._up_locks
         self._zero = space.snap(np.zeros(space.size))
 

@@ -9,12 +9,13 @@ EPOCH_PART = 0.05  # of all effort so far
 LEARNING, FORGETTING = 0.3, 0.07  # per epoch with a gain, and without
 
 
-@dataclass
+@dataclass(eq=False)
 class Account:
     """What one copy of a worker has spent and found."""
 
     effort: float = 0.0  # seconds, or work in their place if the run must repeat
     gain: float = 0.0  # by which it has lowered the incumbent
+    urgency: float = 0.0  # a share that the worker asks for on top of its own
 
 
 class Merits:
@@ -31,6 +32,10 @@ class Merits:
     def of(self, worker: str) -> float:
         """All merits add up to at most 1."""
         return self._merit.get(worker, 0.0)
+
+    def effort(self) -> float:
+        """Of all workers together."""
+        return self._total
 
     def stall(self) -> float:
         """The part of all effort that has been spent since the last gain."""

@@ -16,6 +16,7 @@ from chap.search.space import SearchSpace
 from chap.search.structure import Structure
 
 PARTIAL_SIZE = 24
+MOST_VALUES, FEWEST_POINTS = 6_000_000, 3  # in the elite, and among the partial points
 PROGRESS_AS_GAIN = 0.01
 RELATIVE_GAIN = 1e-5  # the least that is worth searching for, where the objective has no step
 
@@ -23,15 +24,20 @@ RELATIVE_GAIN = 1e-5  # the least that is worth searching for, where the objecti
 class Pool:
     """Any thread may call any method."""
 
-    def __init__(self, space: SearchSpace, gate: Gate) -> None:
+    def __init__(self, space: SearchSpace, gate: Gate, is_trusted: bool = True) -> None:
+        """Proofs count only in a space that `is_trusted` to hold an optimum of the model."""
+        self.is_trusted = is_trusted
         self.space = space
         self.structure = Structure(space)
         self.gate = gate
         self.lp_point: LpPoint | None = None  # the most accurate so far
+        self.lp_has_failed = False  # so no optimum will come
         self.outside_lp: Floats | None = None  # the last that a host solver handed in
         self.notes: dict[str, object] = {}  # what workers learn together
+        room = max(MOST_VALUES // (space.size + 1), FEWEST_POINTS)
         self._elite: list[Point] = []
-        self._partials: deque[Point] = deque(maxlen=PARTIAL_SIZE)
+        self._elite_size = min(ELITE_SIZE, room)
+        self._partials: deque[Point] = deque(maxlen=min(PARTIAL_SIZE, room))
         self._fewest_violated = space.matrix.shape[0] + 1
         self._adopted: Incumbent | None = None
         self._lock = threading.Lock()
@@ -63,6 +69,17 @@ class Pool:
                 self._partials.append(point)
         return point
 
+    def adopt(self, x: Floats, giver: str) -> None:
+        """File a point of the model that the gate has seen."""
+        self._file(self._assess(self.space.guess(self.gate.switches.extend(x)), giver))
+
+    def prove_bound(self, bound: float) -> None:
+        """No solution in this space is below it. An infinite bound says that there is none."""
+        if self.is_trusted and bound == math.inf:
+            self.gate.prove_no_optimum("infeasible")
+        elif self.is_trusted:
+            self.gate.prove_bound(bound + self.space.program.offset)
+
     def publish(self, point: LpPoint) -> None:
         """Keep an LP point, unless the LP's optimum is already known."""
         with self._lock:
@@ -81,7 +98,7 @@ class Pool:
 
     def credit(self, worker: str) -> float:
         """The part of the elite that a worker found."""
-        return sum(point.worker == worker for point in self._elite) / ELITE_SIZE
+        return sum(point.worker == worker for point in self._elite) / self._elite_size
 
     def take_elite(self, taker: str) -> Point | None:
         """The best feasible point that others found and `taker` has not had."""
@@ -134,7 +151,7 @@ class Pool:
                 if all(other.pattern != point.pattern for other in self._partials):
                     self._partials.append(point)
                 return
-            self._elite = admit(self._elite, point)
+            self._elite = admit(self._elite, point, self._elite_size)
 
     def _credit_progress(self, partial: Point) -> None:
         """Until there is a solution, getting nearer to one is what earns time."""
@@ -148,4 +165,4 @@ class Pool:
         best = self.gate.best
         if best is not None and best is not self._adopted:
             self._adopted = best
-            self._file(self._assess(self.space.guess(best.x), "gate"))
+            self.adopt(best.x, "gate")

@@ -32,7 +32,7 @@ def presolve(
         return None
     except StopIteration as finished:
         reduced = finished.value
-    if reduced == "infeasible":
+    if reduced == "infeasible" and program.is_well_scaled:
         gate.prove_no_optimum("infeasible")
     if isinstance(reduced, str):
         return None

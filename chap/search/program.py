@@ -1,6 +1,7 @@
 """A model without names that always minimises: the form that presolve and LPs work on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,11 @@ import scipy.sparse as sp
 from chap.arrays import Flags, Floats, Ints
 from chap.feasibility import TOLERANCE
 from chap.model import Model
+from chap.search.rowwise import by_row, for_each_entry, with_values
+from chap.search.switches import Switches
 
+TINY_ROW, TINY_COST = 1e-3, 1e-2  # if its largest coefficient is below this
+USUAL_COEFFICIENTS, USUAL_COSTS, USUAL_LIMITS = (1e-3, 1e4), (1e-4, 1e7), (1e-4, 1e7)
 _DECIMALS = 6
 
 
@@ -26,17 +31,35 @@ class Program:
 
     @classmethod
     def of(cls, model: Model) -> "Program":
-        sign = -1.0 if model.maximize else 1.0
-        return cls(
-            sign * model.cost,
-            sign * model.offset,
+        """Without the model's offset, which could swamp the differences between solutions."""
+        model = Switches(model).model()
+        program = cls(
+            cost_factor(model) * model.cost,
+            0.0,
             model.matrix,
             model.row_lower,
             model.row_upper,
             model.lower,
             model.upper,
             model.integer,
-        ).with_whole_bounds()
+        )
+        return program.with_whole_bounds().with_tiny_rows_enlarged()
+
+    def with_tiny_rows_enlarged(self) -> "Program":
+        """An absolute tolerance would swallow them. Powers of two keep every digit."""
+        matrix = self.matrix
+        largest = by_row(np.maximum, matrix, np.abs(matrix.data))
+        if not (is_tiny := (largest > 0) & (largest < TINY_ROW)).any():
+            return self
+        sides = np.nan_to_num(np.abs([self.row_lower, self.row_upper]), posinf=0).max(axis=0)
+        size = np.clip(np.maximum(largest, TINY_ROW * sides), 1e-100, 1.0)
+        factor = np.where(is_tiny, 2 ** np.floor(-np.log2(size)), 1.0)
+        return replace(
+            self,
+            matrix=with_values(matrix, matrix.data * for_each_entry(matrix.indptr, factor)),
+            row_lower=factor * self.row_lower,
+            row_upper=factor * self.row_upper,
+        )
 
     def with_whole_bounds(self) -> "Program":
         lower = np.where(self.integer, np.ceil(self.lower - TOLERANCE), self.lower)
@@ -44,8 +67,10 @@ class Program:
         return replace(self, lower=lower, upper=upper)
 
     def with_columns(self, columns: Ints) -> "Program":
-        matrix = self.matrix[:, columns]
-        matrix.sort_indices()
+        matrix = self.matrix
+        if not np.array_equal(columns, np.arange(len(self.cost))):
+            matrix = matrix[:, columns]
+            matrix.sort_indices()
         return replace(
             self,
             cost=self.cost[columns],
@@ -73,11 +98,15 @@ class Program:
         empty = np.diff(self.matrix.indptr) == 0
         return bool((self.lower > self.upper).any() or (empty & excludes_zero).any())
 
-    def least_objective(self) -> float:
-        """The bound that the variables' bounds give."""
-        used = self.cost != 0
-        cheapest = np.where(self.cost > 0, self.lower, self.upper)
-        return self.offset + float((self.cost[used] * cheapest[used]).sum())
+    @cached_property
+    def is_well_scaled(self) -> bool:
+        """Whether the numbers are such that HiGHS's absolute tolerances do no harm."""
+        limits = (self.lower, self.upper, self.row_lower, self.row_upper)
+        return (
+            _is_within(self.matrix.data, *USUAL_COEFFICIENTS)
+            and _is_within(self.cost, *USUAL_COSTS)
+            and all(_is_within(values, *USUAL_LIMITS) for values in limits)
+        )
 
     def granularity(self) -> float:
         """The step that `cost @ x` is always a multiple of, or 0 if none is known."""
@@ -101,3 +130,16 @@ class Program:
             "index": self.matrix.indices,
             "value": self.matrix.data,
         }
+
+
+def cost_factor(model: Model) -> float:
+    """Turns the model's costs into a program's. Tiny ones would be lost in the tolerances."""
+    largest = np.abs(model.cost).max(initial=0)
+    scale = 10.0 ** min(-np.floor(np.log10(largest)), 100) if 0 < largest < TINY_COST else 1.0
+    return float(-scale if model.maximize else scale)
+
+
+def _is_within(values: Floats, least: float, most: float) -> bool:
+    """Zeros and infinities aside."""
+    size = np.abs(values)
+    return not (((size > 0) & (size < least)) | ((size > most) & (size < np.inf))).any()

@@ -1,6 +1,6 @@
 """A linear program that lives in a HiGHS process and is re-solved as it changes."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from chap.arrays import Floats
 from chap.highs.process import HighsProcess
+from chap.search.memory import Footprint
 from chap.search.program import Program
 
 Basis = tuple[NDArray[np.int8], NDArray[np.int8]]
@@ -35,6 +36,7 @@ class LpPoint:
     duals: Floats | None = None
     reduced_costs: Floats | None = None
     basis: Basis | None = None
+    ray: Floats | None = None  # the dual's if the LP is infeasible, the primal's if unbounded
     primal_weight: float = 1.0  # for PDHG to go on with
 
     @property
@@ -45,12 +47,13 @@ class LpPoint:
 class Relaxation:
     """Set `cost`, the bounds or the row sides, then `solve`: only the changes are sent."""
 
+    FOOTPRINT = Footprint(nonzero=90, row=400, column=250)
+
     def __init__(self, highs: HighsProcess, program: Program) -> None:
         self.cost = program.cost
         self.lower, self.upper = program.lower, program.upper
         self.row_lower, self.row_upper = program.row_lower, program.row_upper
         self.basis: Basis | None = None  # to start the next solve from
-        self.is_faithful = False  # HiGHS took the numbers as they are, so its proofs hold
         self._highs = highs
         self._program = program
         self._sent: dict[str, tuple[Floats, Floats]] = {}
@@ -62,12 +65,12 @@ class Relaxation:
         *,
         iterations: int = UNLIMITED,
         cutoff: float = np.inf,
-        full: bool = False,
+        extras: Collection[Literal["certificate", "basis"]] = (),
     ) -> Generator[int, None, LpPoint]:
-        """A `full` answer has duals, reduced costs and the basis."""
+        """A certificate is the duals or a ray. The reduced costs come with the basis."""
         program = self._program
         if not self._sent:
-            self.is_faithful = yield from self._highs.call("load", program.for_highs(relaxed=True))
+            yield from self._highs.call("load", program.for_highs(relaxed=True))
             self._sent["bounds"] = program.lower, program.upper
             self._sent["sides"] = program.row_lower, program.row_upper
         sweep = program.matrix.nnz + 20 * sum(program.matrix.shape)
@@ -84,7 +87,7 @@ class Relaxation:
                 "simplex_iteration_limit": limit,
                 "objective_bound": cutoff,
             }
-            answer = yield from self._highs.call("solve", options, self._changes(), full)
+            answer = yield from self._highs.call("solve", options, self._changes(), extras)
             point = LpPoint(**answer)
             yield CALL_WORK + sweep + iteration_work * point.iterations
             iterations -= limit

@@ -22,7 +22,6 @@ class Task:
     name: str
     slices: Slices
     share: Callable[[], float]
-    release: Callable[[], None] = lambda: None  # called once the task has ended
     account: Account = field(default_factory=Account)
     clock: float = 0.0  # effort spent, divided by the share
     running: bool = False
@@ -34,7 +33,7 @@ class Scheduler:
     """Stride scheduling: a free thread runs the task whose clock is furthest behind."""
 
     def __init__(self, gate: Gate, options: Options) -> None:
-        self.seconds: dict[str, float] = {}
+        self._seconds: dict[str, float] = {}
         self.calls: Counter[str] = Counter()
         self.stopping = threading.Event()
         self._gate = gate
@@ -52,20 +51,23 @@ class Scheduler:
         with self._lock:
             task.clock = self._now
             self._tasks.append(task)
-            self.seconds.setdefault(task.name, 0.0)
+            self._seconds.setdefault(task.name, 0.0)
 
     def start(self) -> None:
         for thread in self._threads:
             thread.start()
 
-    def join(self) -> None:
-        """Stop, wait for the slices under way, and end every task."""
+    def join(self, until: float) -> None:
+        """Stop. A thread that is still in a slice at that time tidies up after it."""
         self.stopping.set()
         for thread in self._threads:
             if thread.is_alive():
-                thread.join()
-        for task in list(self._tasks):
-            self._end(task)
+                thread.join(max(until - time.perf_counter(), 0))
+
+    def statistics(self) -> dict[str, tuple[float, int]]:
+        """The seconds and the calls of each name."""
+        with self._lock:
+            return {name: (seconds, self.calls[name]) for name, seconds in self._seconds.items()}
 
     def _serve(self) -> None:
         while not self.stopping.is_set():
@@ -76,6 +78,9 @@ class Scheduler:
                 self._wake_all()
             if self._is_done():
                 self.stopping.set()
+        self._wake_all()
+        while task := self._next_task():
+            self._end(task)
 
     def _is_done(self) -> bool:
         out_of_work = self._work_limit is not None and self._work >= self._work_limit
@@ -100,13 +105,14 @@ class Scheduler:
         except Exception as error:
             work = None
             if not (self.stopping.is_set() or task.cancelled):
-                log.warning("%s failed and the search goes on without it: %s", task.name, error)
+                reason = str(error) or type(error).__name__
+                log.warning("%s failed, and the search goes on without it: %s", task.name, reason)
                 log.debug("where %s failed", task.name, exc_info=True)
         seconds = time.perf_counter() - started
         if work != IDLE:
             self._wake_all()
         with self._lock:
-            self.seconds[task.name] += seconds
+            self._seconds[task.name] += seconds
             self.calls[task.name] += work != IDLE
             if work is not None:
                 self._work += work
@@ -126,7 +132,7 @@ class Scheduler:
     def _end(self, task: Task) -> None:
         try:
             task.slices.close()
-        finally:
-            task.release()
-            with self._lock:
-                self._tasks.remove(task)
+        except Exception as error:
+            log.warning("%s failed as it ended: %s", task.name, error)
+        with self._lock:
+            self._tasks.remove(task)

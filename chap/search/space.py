@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.problem import TOLERANCE, Problem
 from chap.search.program import Program
+from chap.search.rowwise import by_row, count_by_line, for_each_entry
 
 BOX = (1e5, 1e9)  # the least and the most width that stands in for an infinite bound
 
@@ -31,7 +31,6 @@ class SearchSpace:
         """A presolved program comes with its `postsolve` and its columns' `origin` in the model."""
         binary = program.integer & (program.lower == 0) & (program.upper == 1)
         self._order = np.argsort(np.where(binary, 0, 2 - program.integer), kind="stable")
-        self.model_order = np.argsort(self._order)  # the columns as the modeller wrote them
         self._postsolve = postsolve
         self._origin = self._order if origin is None else origin[self._order]
         self.program = program = program.with_columns(self._order)
@@ -40,19 +39,18 @@ class SearchSpace:
         self.integers = int(program.integer.sum())
         self.granularity = program.granularity()
 
-        capped = np.flatnonzero(np.isfinite(program.row_upper))
-        floored = np.flatnonzero(np.isfinite(program.row_lower))
-        source = np.concatenate([capped, floored])
-        sides = np.concatenate([program.row_upper[capped], -program.row_lower[floored]])
-        stacked = sp.vstack([program.matrix[capped], -program.matrix[floored]], format="csr")
-        in_model_order = np.argsort(source, kind="stable")
-        self.matrix: sp.csr_array = stacked[in_model_order]
-        self.sweep = int(self.matrix.nnz) + self.size  # the work of one pass over everything
-        self.problem = self._for_kernels(sides[in_model_order], source[in_model_order])
+        sides = np.column_stack([program.row_upper, -program.row_lower]).ravel()
+        source, is_floor = np.divmod(finite := np.flatnonzero(np.isfinite(sides)), 2)
+        matrix = self.matrix = program.matrix[source]
+        np.negative(matrix.data, matrix.data, where=for_each_entry(matrix.indptr, is_floor == 1))
+        self.sweep = int(matrix.nnz) + self.size  # the work of one pass over everything
+        self.problem = self._for_kernels(sides[finite], source)
 
     def _for_kernels(self, rhs: Floats, source: Ints) -> Problem:
-        flips = self.matrix[:, : self.binaries]
-        reach = abs(flips).max(axis=1).toarray().ravel() if flips.nnz else np.zeros(len(rhs))
+        matrix = self.matrix
+        is_flip = matrix.indices < self.binaries
+        flips = count_by_line(matrix.indptr, is_flip)
+        reach = by_row(np.maximum, matrix, np.abs(matrix.data, np.zeros(matrix.nnz), where=is_flip))
         return Problem(
             rows=compress(self.matrix),
             columns=compress(self.matrix.tocsc()),
@@ -62,10 +60,15 @@ class SearchSpace:
             upper=self.program.upper,
             binaries=self.binaries,
             integers=self.integers,
-            binary_end=(self.matrix.indptr[:-1] + np.diff(flips.indptr)).astype(np.uint32),
+            binary_end=(matrix.indptr[:-1] + flips).astype(np.uint32),
             flip_reach=reach,
             is_twin=np.diff(source, prepend=-1) == 0,
         )
+
+    @cached_property
+    def model_order(self) -> Ints:
+        """The columns as the modeller wrote them."""
+        return np.argsort(self._order, kind="stable")
 
     @cached_property
     def boxed(self) -> Problem:

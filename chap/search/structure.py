@@ -2,17 +2,19 @@
 
 import threading
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from chap.arrays import Flags, Floats, Ints
 from chap.kernels.cpu.chain import Followers
 from chap.kernels.cpu.containers import Sparse
-from chap.kernels.cpu.peeling import CLOSED, DOWN, OPEN, UP, Peeling, peel
+from chap.kernels.cpu.peeling import CLOSED, DOWN, OPEN, UP, Peeling, mark_special_entries, peel
 from chap.kernels.cpu.problem import TOLERANCE
+from chap.search.rowwise import by_row, count_by_line, for_each_entry
 from chap.search.space import SearchSpace
 
 # Where the followers' likings come from: the objective, or the rows that the zero point violates.
@@ -20,7 +22,6 @@ from chap.search.space import SearchSpace
 View = Literal["objective", "plain", "demands"]
 
 PEELING_SWEEPS = 40
-SWITCH_WEIGHT = 3.0  # a switch's coefficient is at least so many times any other binary's
 
 
 class Structure:
@@ -44,8 +45,8 @@ class Structure:
         """The rows over binaries in which no two can take the value that raises the row."""
         problem, matrix = self._space.problem, self._space.matrix
         length = np.diff(matrix.indptr)
-        smallest = _by_row(np.minimum, matrix, np.abs(matrix.data))
-        slack = problem.rhs - _by_row(np.add, matrix, np.minimum(matrix.data, 0))
+        smallest = by_row(np.minimum, matrix, np.abs(matrix.data))
+        slack = problem.rhs - by_row(np.add, matrix, np.minimum(matrix.data, 0))
         only_binaries = problem.binary_end == matrix.indptr[1:]
         return np.flatnonzero(only_binaries & (length > 1) & (2 * smallest > slack + TOLERANCE))
 
@@ -53,31 +54,41 @@ class Structure:
     def one_hot_groups(self) -> Ints:
         """The cliques in which exactly one binary is on."""
         rows, matrix = self.cliques, self._space.matrix
-        all_positive = _by_row(np.minimum, matrix, matrix.data)[rows] > 0
+        all_positive = by_row(np.minimum, matrix, matrix.data)[rows] > 0
         return rows[self.is_equality[rows] & all_positive & (self._space.problem.rhs[rows] > 0)]
+
+    @cached_property
+    def is_follower(self) -> Flags:
+        """In the objective's view."""
+        return self._peel("objective").is_peeled
 
     def followers(self, view: View = "objective") -> Followers:
         """The variables that an equality defines, or that their rows push against their cost."""
         with self._lock:
             if view not in self._followers:
-                self._followers[view] = self._arrange(self._peel(view))
+                self._followers[view] = self.unshared_followers(view)
         return self._followers[view]
+
+    def unshared_followers(self, view: View) -> Followers:
+        """They take as much memory as the matrix, which here is free again after their use."""
+        return self._arrange(self._peel(view))
 
     def _peel(self, view: View) -> Peeling:
         space, problem = self._space, self._space.problem
         index = np.arange(space.size)
         may_follow = (index >= space.binaries) | (view != "plain")
-        owner, falling, rising = np.full(len(problem.rhs), OPEN), problem.cost > 0, problem.cost < 0
+        owner = np.full(len(problem.rhs), OPEN, np.int32)
+        falling, rising = problem.cost > 0, problem.cost < 0
         if view == "demands":
-            is_demand = (
-                space.residual(space.snap(np.zeros(space.size))) > TOLERANCE
-            ) & ~self.is_equality
-            owner[is_demand], demands = CLOSED, space.matrix[is_demand]
-            falling = np.bincount(demands.indices, demands.data > 0, space.size) > 0
-            rising = np.bincount(demands.indices, demands.data < 0, space.size) > 0
+            is_demand = space.residual(space.snap(np.zeros(space.size))) > TOLERANCE
+            is_demand &= ~self.is_equality
+            owner[is_demand], columns = CLOSED, problem.columns
+            in_demand = is_demand[columns.other]
+            falling = count_by_line(columns.start, in_demand & (columns.value > 0)) > 0
+            rising = count_by_line(columns.start, in_demand & (columns.value < 0)) > 0
         peeling = Peeling(
             may_follow,
-            *self._special_entries(),
+            *self._special_entries,
             self.is_equality,
             owner=owner,
             liking=DOWN * falling + UP * rising,
@@ -86,56 +97,42 @@ class Structure:
             is_queued=np.zeros(space.size, np.bool_),
         )
         kind = np.searchsorted([space.binaries, space.integers], index, side="right")
-        order = np.lexsort((problem.cost == 0, -kind))  # the most pliable first
+        pliability = (2 * kind + (problem.cost != 0)).astype(np.int8)
+        order = np.argsort(-pliability, kind="stable")
         if may_follow.any():
             peel(problem, peeling, order[may_follow[order]], PEELING_SWEEPS * space.sweep)
         return peeling
 
+    @cached_property
     def _special_entries(self) -> tuple[Flags, Flags]:
         """`can_define` and `is_switch` of a `Peeling`."""
-        space, matrix, columns = self._space, self._space.matrix, self._space.problem.columns
-        column, row, magnitude = _lines(columns), columns.other, np.abs(columns.value)
-        is_whole = (matrix.indices < space.integers) & (matrix.data == np.round(matrix.data))
-        divides = (magnitude == 1) & (_by_row(np.minimum, matrix, is_whole) > 0)[row]
-        # A binary must be the sum of the others. One of a one-hot group is no more than its peers.
-        same_sign = np.where(
-            columns.value > 0,
-            _by_row(np.add, matrix, matrix.data > 0)[row],
-            _by_row(np.add, matrix, matrix.data < 0)[row],
-        )
-        is_binary = column < space.binaries
-        can_define = (column >= space.integers) | (divides & (~is_binary | (same_sign == 1)))
-        reach = space.problem.flip_reach
-        heavy = np.abs(matrix.data) * SWITCH_WEIGHT > np.repeat(reach, np.diff(matrix.indptr))
-        rivals = _by_row(np.add, matrix, heavy & (matrix.indices < space.binaries))
-        return can_define, is_binary & (magnitude == reach[row]) & (rivals[row] == 1)
+        problem = self._space.problem
+        can_define, is_switch = np.zeros((2, len(problem.columns.value)), np.bool_)
+        traits = np.zeros(len(problem.rhs), np.uint8)
+        mark_special_entries(problem, traits, can_define, is_switch)
+        return can_define, is_switch
 
     def _arrange(self, peeling: Peeling) -> Followers:
         space, columns, owner = self._space, self._space.problem.columns, peeling.owner
-        column = _lines(columns)
-        dependent = owner[columns.other]
-        is_own, is_feeding = dependent == column, dependent >= 0
-        edges = np.flatnonzero(is_feeding & peeling.is_peeled[column])
-        graph = sp.csr_array(
-            (np.ones(len(edges)), (dependent[edges], column[edges])), (space.size,) * 2
-        )
-        # SciPy numbers a component only after all that it reaches.
-        circle = connected_components(graph, connection="strong")[1]
-        in_order = np.flatnonzero(peeling.is_peeled)
-        in_order = in_order[np.argsort(circle[in_order], kind="stable")]
-        rank = np.full(space.size, -1)
-        rank[in_order] = np.searchsorted(circle[in_order], circle[in_order])
+        is_feeding = (owner >= 0)[columns.other]
+        feeding, binding = _select(columns, is_feeding), _select(columns, ~is_feeding)
+        dependent = owner[feeding.other]
+        column = for_each_entry(feeding.start, np.arange(space.size, dtype=np.int32))
+        is_own = dependent == column
+        is_edge = peeling.is_peeled[column] & ~is_own
+        in_order, rank = _in_order(peeling.is_peeled, dependent[is_edge], column[is_edge])
+        own, is_inner = _select(feeding, is_own), rank[dependent] == rank[column]
+        inner = own if np.array_equal(is_own, is_inner) else _select(feeding, is_inner)
         step = np.zeros(len(owner))
-        step[columns.other[is_own]] = np.where(
-            column[is_own] < space.integers, np.abs(columns.value[is_own]), 2 * TOLERANCE
+        step[own.other] = np.where(
+            column[is_own] < space.integers, np.abs(own.value), 2 * TOLERANCE
         )
-        pushed_up = np.bincount(column[is_own], columns.value[is_own] < 0, space.size) > 0
-        pushed_down = np.bincount(column[is_own], columns.value[is_own] > 0, space.size) > 0
+        pushed_up = count_by_line(own.start, own.value < 0) > 0
+        pushed_down = count_by_line(own.start, own.value > 0) > 0
         drift = np.select(
             [pushed_up & (peeling.liking == DOWN), pushed_down & (peeling.liking == UP)],
             [-1.0, 1.0],
         )
-        typical = _by_row(np.add, space.matrix, np.abs(space.matrix.data))
         return Followers(
             in_order=in_order,
             rank=rank,
@@ -143,31 +140,37 @@ class Structure:
             drift=drift,
             owner_rank=np.where(owner >= 0, rank[np.maximum(owner, 0)], -1).astype(np.int32),
             step=step,
-            is_fed=_by_row(np.maximum, space.matrix, rank[space.matrix.indices] >= 0) > 0,
-            own=_select(columns, is_own),
-            inner=_select(columns, is_feeding & (rank[dependent] == rank[column])),
-            feeding=_select(columns, is_feeding),
-            binding=_select(columns, ~is_feeding),
+            is_fed=by_row(np.logical_or, space.matrix, peeling.is_peeled[space.matrix.indices]),
+            own=own,
+            inner=inner,
+            feeding=feeding,
+            binding=binding,
             decisions=np.flatnonzero((rank < 0) | (len(in_order) == space.size)),
-            row_unit=typical / np.maximum(np.diff(space.matrix.indptr), 1) + 1e-9,
+            row_unit=self._row_unit,
         )
 
-
-def _by_row(operation: np.ufunc, matrix: sp.csr_array, values: Floats | Flags) -> Floats:
-    """Reduce one value for each entry over each row. An empty row gets 0."""
-    filled = np.diff(matrix.indptr) > 0
-    reduced = np.zeros(matrix.shape[0])
-    if filled.any():
-        reduced[filled] = operation.reduceat(values.astype(float), matrix.indptr[:-1][filled])
-    return reduced
+    @cached_property
+    def _row_unit(self) -> Floats:
+        matrix = self._space.matrix
+        total = by_row(np.add, matrix, np.abs(matrix.data))
+        unit: Floats = total / np.maximum(np.diff(matrix.indptr), 1) + 1e-9
+        return unit
 
 
-def _lines(matrix: Sparse) -> Ints:
-    return np.repeat(np.arange(len(matrix.start) - 1), np.diff(matrix.start))
+def _in_order(is_follower: Flags, dependent: NDArray[Any], on: NDArray[Any]) -> tuple[Ints, Ints]:
+    """`in_order` and `rank` of `Followers`."""
+    graph = sp.csr_array((np.ones(len(on)), (dependent, on)), (len(is_follower),) * 2)
+    # SciPy numbers a component only after all that it reaches.
+    circle = connected_components(graph, connection="strong")[1]
+    in_order = np.flatnonzero(is_follower)
+    in_order = in_order[np.argsort(circle[in_order], kind="stable")]
+    rank = np.full(len(is_follower), -1)
+    rank[in_order] = np.searchsorted(circle[in_order], circle[in_order])
+    return in_order, rank
 
 
 def _select(matrix: Sparse, wanted: Flags) -> Sparse:
-    before = np.concatenate([[0], np.cumsum(wanted)])
-    return Sparse(
-        before[matrix.start].astype(np.uint32), matrix.other[wanted], matrix.value[wanted]
-    )
+    if wanted.all():
+        return matrix
+    start = np.append(0, count_by_line(matrix.start, wanted).cumsum()).astype(np.uint32)
+    return Sparse(start, matrix.other[wanted], matrix.value[wanted])

@@ -3,23 +3,22 @@
 Run as a program, it compiles one part, so that two cores can share the work.
 """
 
-import functools
 import os
-import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from subprocess import DEVNULL, PIPE, Popen
 
 import numpy as np
 
 from chap.kernels.cpu.annealing import anneal, new_annealer
 from chap.kernels.cpu.branching import explore, new_tree
-from chap.kernels.cpu.idiom import compilation_notice, is_cached
+from chap.kernels.cpu.idiom import compilation_notice
 from chap.kernels.cpu.neighbourhood import Shape
 from chap.kernels.cpu.tableau import room_for_inverse
 from chap.kernels.cpu.tabu import new_tabu, search
 from chap.model import Model
-from chap.options import default_threads
 from chap.qubo.warmup import load_qubo_kernels
 from chap.search.first_order import FirstOrder
 from chap.search.fixer import Fixer, Tactic
@@ -30,6 +29,8 @@ from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.qubo_neighbourhoods import QuboNeighbourhoods
 from chap.search.space import SearchSpace
+
+_loading, _is_loaded = threading.Lock(), threading.Event()
 
 
 def _load_local_search(pool: Pool, random: np.random.Generator) -> None:
@@ -62,23 +63,45 @@ def _load(part: Callable[[Pool, np.random.Generator], None]) -> None:
     part(Pool(SearchSpace(Program.of(model)), Gate(model)), np.random.default_rng(0))
 
 
-@functools.cache
-def load_cpu_kernels() -> None:
-    with compilation_notice():
-        with ExitStack() as stack:
-            if default_threads() > 1 and not is_cached(explore):
-                # A second core compiles the slowest part. If that fails, this one does it below.
-                helper = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                    stdin=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-                stack.enter_context(helper)
+def load_cpu_kernels(threads: int) -> None:
+    with _loading:
+        if not _is_loaded.is_set():
+            _load_all(threads)
+            _is_loaded.set()
+
+
+def _load_all(threads: int) -> None:
+    with ExitStack() as helpers:
+
+        def start_helper() -> None:
+            """A second core compiles the slowest part. If that fails, this one does it below."""
+            if threads > 1:
+                helpers.enter_context(_helper())
+
+        with compilation_notice(start_helper):
             _load(_load_local_search)
             _load(_load_the_rest)
+    with compilation_notice():
         _load(_load_propagation)
 
 
+@contextmanager
+def _helper() -> Iterator[None]:
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with Popen(command, env=environment, stdin=PIPE, stderr=DEVNULL) as helper:
+        try:
+            yield
+            helper.wait()
+        finally:
+            helper.kill()
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _load(_load_propagation)

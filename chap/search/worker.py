@@ -11,6 +11,7 @@ from chap.arrays import Floats
 from chap.highs.process import HighsProcess
 from chap.kernels.cuda.device import start_in_background
 from chap.search.elite import Point
+from chap.search.memory import AMPLE, Allowance, Footprint
 from chap.search.merit import Account
 from chap.search.pool import Pool
 from chap.search.program import Program
@@ -38,6 +39,21 @@ class Context:
     start_highs: Callable[[], HighsProcess]  # the process is closed when the worker ends
     may_use_gpu: bool
     account: Account = field(default_factory=Account)
+    memory: Allowance = field(default_factory=Allowance)
+
+    @property
+    def slice_work(self) -> int:
+        """For a search that offers a point after each slice, which itself takes some sweeps."""
+        return max(SLICE_WORK, 2 * self.space.sweep)
+
+    @property
+    def must_economise(self) -> bool:
+        return self.memory.capacity < AMPLE.of(self.space)
+
+    def claim(self, footprint: Footprint) -> Slices:
+        """Wait until so much memory is free. It is this worker's until that ends."""
+        while not self.memory.grant(self.account, footprint.of(self.space)):
+            yield IDLE
 
     def gpu_is_ready(self) -> bool | None:
         """None while it is still starting."""
@@ -72,6 +88,7 @@ class Worker:
     needs_gpu: bool = False
     likes_gpu: bool = False  # moves there once it is ready
     uses_outside_mip: bool = False
+    proves: bool = False
 
     def copies_for(self, threads: int) -> int:
         return self.copies + int(threads / self.copy_per)

@@ -29,7 +29,11 @@ WORKERS = (
     Worker("fpr", fpr.run, Share(0.3, opening=1.5), copy_per=8),
     Worker("pdhg", pdhg.run, Share(4, opening=4, fades_after=0.4, earns=False), likes_gpu=True),
     Worker(
-        "lp", lp.run, Share(4, opening=2, head_start=0.05, fades_after=0.3, earns=False), copies=2
+        "lp",
+        lp.run,
+        Share(4, opening=2, head_start=0.05, fades_after=0.3, earns=False),
+        copies=2,
+        proves=True,
     ),
     Worker("polish", polish.run, Share(2, fades_after=0.3, earns=False)),
     Worker("lns", lns.run, Share(4), copy_per=2),
@@ -37,7 +41,7 @@ WORKERS = (
     Worker("glide", glide.run, Share(0.8, opening=8, head_start=0.3), likes_gpu=True),
     Worker("dive", dive.run, Share(0.8, opening=4, head_start=0.1), copy_per=4),
     Worker("pump", pump.run, Share(0.15, opening=0.7), copy_per=12, likes_gpu=True),
-    Worker("tree", tree.run, Share(0.3, stalled=0.3, head_start=0.2)),
+    Worker("tree", tree.run, Share(0.3, stalled=0.3, head_start=0.2), proves=True),
     Worker("qubo", qubo.run, Share(0.1, stalled=0.3, head_start=0.05)),
     Worker("climbers", climbers.run, Share(100), needs_gpu=True),
 )

@@ -1,7 +1,7 @@
 """Simulated annealing over compound moves, in episodes that grow longer as the search goes on."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from chap.arrays import Floats
 from chap.kernels.cpu.annealing import anneal, new_annealer, restart
 from chap.kernels.cpu.chain import Followers
 from chap.search.bandit import Bandit, Record, Yardstick
+from chap.search.memory import Footprint
 from chap.search.structure import View
 from chap.search.worker import SLICE_WORK, Context, Slices
 
@@ -18,6 +19,7 @@ COOLING, WARMEST_END = 0.12, 0.12
 MILD_PART, HOT_PART = (0.03, 0.3), (0.25, 0.7)  # an episode's length, of all slices so far
 REFRESH_SWEEPS = 60
 MENDING_SLICES = 12  # are always granted; each per cent of the violated rows mended earns one more
+FOOTPRINT, FOLLOWERS = Footprint(row=24, column=60), Footprint(nonzero=15, row=21, column=50)
 
 
 class Annealing:
@@ -45,7 +47,7 @@ class Annealing:
                 context.offer(self._annealer.best)
                 fall += math.log((fewest + 5) / (weather.fewest_violated + 5)) if slices else 0.0
             slices += 1
-            yield SLICE_WORK
+            yield context.slice_work
         return fall / max(slices, 1)
 
     def cool(
@@ -64,7 +66,7 @@ class Annealing:
                 step += 0.5
             else:
                 step += 0.5 if annealer.weather.fewest_violated < fewest else 1.0
-            yield SLICE_WORK
+            yield context.slice_work
         context.offer(annealer.best)
         return context.offer(annealer.chain.x) in context.pool.elite()
 
@@ -72,7 +74,7 @@ class Annealing:
         climate, weather = self._annealer.climate, self._annealer.weather
         climate.longest, climate.breadth = self._longest.draw(), self._breadth.draw()
         climate.greed, weather.descent = self._greed.draw(), 0.0
-        anneal(self._context.space.problem, followers, self._annealer, SLICE_WORK)
+        anneal(self._context.space.problem, followers, self._annealer, self._context.slice_work)
         self.slices += 1
         reward = self._usual_descent.judge(weather.descent)
         for bandit in (self._longest, self._breadth, self._greed):
@@ -81,21 +83,34 @@ class Annealing:
 
 def run(context: Context) -> Slices:
     if context.space.integers:
-        yield from _find_first(context, Annealing(context))
-        yield from _improve(context, Annealing(context))
+        yield from context.claim(FOOTPRINT + (FOLLOWERS if context.must_economise else Footprint()))
+        followers: Callable[[View], Followers] = context.pool.structure.followers
+        if context.must_economise:
+            followers = _one_view_only(context)
+        yield from _find_first(context, Annealing(context), followers)
+        yield from _improve(context, Annealing(context), followers)
 
 
-def _find_first(context: Context, annealing: Annealing) -> Slices:
+def _one_view_only(context: Context) -> Callable[[View], Followers]:
+    followers = context.pool.structure.unshared_followers("objective")
+    return lambda _: followers
+
+
+def _find_first(
+    context: Context, annealing: Annealing, followers: Callable[[View], Followers]
+) -> Slices:
     views: tuple[View, ...] = ("objective", "demands")
     view, usual_fall = Bandit(views[:: -1 if context.copy % 2 else 1], context.random), Yardstick()
     while not context.pool.gate.best:
         is_fresh = annealing.slices < 2 * MENDING_SLICES or context.random.random() < 0.3
         start = _zero(context) if is_fresh else _start(context)
-        fall = yield from annealing.mend(context.pool.structure.followers(view.draw()), start)
+        fall = yield from annealing.mend(followers(view.draw()), start)
         view.reward(usual_fall.judge(fall))
 
 
-def _improve(context: Context, annealing: Annealing) -> Slices:
+def _improve(
+    context: Context, annealing: Annealing, followers: Callable[[View], Followers]
+) -> Slices:
     random, usual_gain = context.random, Yardstick()
     heats = Bandit(HEATS, random, context.shared("heats", Record(len(HEATS))))
     view: Bandit[View] = Bandit(("objective", "plain"), random)
@@ -103,8 +118,8 @@ def _improve(context: Context, annealing: Annealing) -> Slices:
         heat, gain, slices = heats.draw(), context.account.gain, annealing.slices
         part = np.exp(random.uniform(*np.log(HOT_PART if heat > 1 else MILD_PART)))
         length = max(round(part * slices), SHORTEST_EPISODE * (2 if heat > 1 else 1))
-        followers = context.pool.structure.followers(view.draw() if slices > 50 else "objective")
-        is_elite = yield from annealing.cool(followers, _start(context), heat, length)
+        chosen = followers(view.draw() if slices > 50 else "objective")
+        is_elite = yield from annealing.cool(chosen, _start(context), heat, length)
         reward = usual_gain.judge((context.account.gain - gain) / (annealing.slices - slices))
         for bandit in (heats, view):
             bandit.reward(max(reward, 0.2 * is_elite), effort=2.0 if heat > 1 else 1.0)

@@ -16,11 +16,24 @@ RESTARTS_PER_ROUND = 6
 PATIENCE = (1_000, 40_000)  # iterations without progress; each restart draws from this range
 WORK_TO_FILL_GPU = 250_000  # a smaller model gets more than one group of 32 climbers
 MOST_GROUPS = 4
+MOST_OF_FREE_MEMORY = 0.7  # the first-order LPs need some too
 
 
-def _climber_count(space: SearchSpace) -> int:
-    work = space.matrix.nnz + 2 * sum(space.matrix.shape) + 1
-    return 32 * min(max(WORK_TO_FILL_GPU // work, 1), MOST_GROUPS)
+def climber_count(space: SearchSpace, free_bytes: int) -> int:
+    """So many fill the GPU, or the part of its free memory that they may take."""
+    rows, columns = space.matrix.shape
+    lengths = np.diff(space.problem.columns.start)[space.binaries :]
+    sorted_in_memory = int((lengths[lengths > 1000] + 1024).sum())
+    each = 18 * rows + 9 * columns + 24 * len(lengths) + 32 * sorted_in_memory + 100
+    common = 40 * space.matrix.nnz + 12 * rows + 44 * columns
+    affordable = int(MOST_OF_FREE_MEMORY * free_bytes - common) // (32 * each)
+    if affordable < 1:
+        needed = (common + 32 * each) / MOST_OF_FREE_MEMORY
+        raise MemoryError(
+            f"they need {needed / 1e6:,.0f} MB of the GPU, and {free_bytes / 1e6:,.0f} are free"
+        )
+    work = space.matrix.nnz + 2 * (rows + columns) + 1
+    return int(32 * min(max(WORK_TO_FILL_GPU // work, 1), MOST_GROUPS, affordable))
 
 
 class Steering:
@@ -89,12 +102,13 @@ def run(context: Context) -> Slices:
     if not is_ready:
         return
 
+    from chap.kernels.cuda.runtime import free_bytes
     from chap.kernels.cuda.swarm import ITERATIONS_PER_GRAPH, Swarm
 
     swarm = Swarm(
         space.problem,
         space.pull(1.0),
-        _climber_count(space),
+        climber_count(space, free_bytes()),
         pool.least_gain() / 2,
         one_hot_groups=pool.structure.one_hot_groups,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from chap.arrays import Floats, Ints
 from chap.search.bandit import Bandit
 from chap.search.fixer import Fixer, Tactic
-from chap.search.relaxation import LpPoint
+from chap.search.relaxation import LpPoint, Relaxation
 from chap.search.worker import IDLE, Context, Slices
 
 Bounds = tuple[Floats, Floats]
@@ -90,6 +90,7 @@ def run(context: Context) -> Slices:
         yield IDLE
     if root.x is None or not len(context.space.fractional(root.x)):
         return
+    yield from context.claim(Fixer.FOOTPRINT + Relaxation.FOOTPRINT)
     diver = Diver(context, root)
     rule = Bandit(("up", "nearest", "incumbent", "random", "in order"), context.random)
     pace = Bandit((0.2, 0.05, 0.0, 0.5), context.random)

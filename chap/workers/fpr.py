@@ -9,6 +9,7 @@ import numpy as np
 from chap.search.bandit import Bandit
 from chap.search.fixer import Fixer, Tactic
 from chap.search.guides import Guide, Guides
+from chap.search.memory import Footprint
 from chap.search.space import SearchSpace
 from chap.search.worker import Context, Slices
 
@@ -17,6 +18,7 @@ REMEMBERED_RESULTS = 30
 
 def run(context: Context) -> Slices:
     space, pool, random = context.space, context.pool, context.random
+    yield from context.claim(Fixer.FOOTPRINT + Footprint(column=60))
     fixer, guides = Fixer(space, random), Guides(space, random)
     is_mixed = 0 < space.binaries < space.size
     # As unlike each other as can be, so that one of them soon gives a first solution.

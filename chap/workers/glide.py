@@ -96,6 +96,7 @@ def run(context: Context) -> Slices:
         return
     while not _is_guide(pool.lp_point):
         yield IDLE
+    yield from context.claim(Fixer.FOOTPRINT + FirstOrder.FOOTPRINT + FirstOrder.FOOTPRINT)
     glider = Glider(context)
     pace, iterations = Bandit((0.06, 0.02, 0.2), random), Bandit((100, 50, 300), random)
     while (root := pool.lp_point) and (context.space.sweep > TINY or not root.is_optimal_vertex):

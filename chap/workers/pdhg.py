@@ -12,6 +12,7 @@ def run(context: Context) -> Slices:
     pool = context.pool
     if context.space.matrix.nnz == 0:
         return
+    yield from context.claim(FirstOrder.FOOTPRINT)
     solver, done = FirstOrder(context.space.program), 0
     yield 10 * context.space.sweep
     while not pool.lp_optimum():

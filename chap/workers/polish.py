@@ -3,6 +3,7 @@
 import numpy as np
 
 from chap.search.elite import Point
+from chap.search.relaxation import Relaxation
 from chap.search.worker import IDLE, Context, Slices
 
 ITERATIONS = 50_000
@@ -12,6 +13,7 @@ def run(context: Context) -> Slices:
     space, pool = context.space, context.pool
     if space.integers in (0, space.size):
         return
+    yield from context.claim(Relaxation.FOOTPRINT)
     continuous = space.program.with_columns(np.arange(space.integers, space.size))
     mixed_rows = np.flatnonzero(np.diff(continuous.matrix.indptr))
     continuous = continuous.with_rows(mixed_rows)

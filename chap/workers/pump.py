@@ -11,6 +11,7 @@ import numpy as np
 from chap.arrays import Floats
 from chap.search.first_order import FirstOrder
 from chap.search.fixer import Fixer, Tactic
+from chap.search.relaxation import Relaxation
 from chap.search.worker import IDLE, Context, Slices
 
 ROUNDS_FROM_LP = 40
@@ -110,6 +111,7 @@ def run(context: Context) -> Slices:
         return
     while pool.lp_point is None:
         yield IDLE
+    yield from context.claim(Fixer.FOOTPRINT + FirstOrder.FOOTPRINT + Relaxation.FOOTPRINT)
     pump = Pump(context)
     while True:
         x = pool.lp_point.x

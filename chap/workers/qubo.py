@@ -9,6 +9,7 @@ from chap.kernels.cpu.neighbourhood import Shape, Subproblems
 from chap.qubo.batch import GpuBatch, low_states
 from chap.search.bandit import Bandit
 from chap.search.elite import Point
+from chap.search.memory import Footprint
 from chap.search.qubo_neighbourhoods import QuboNeighbourhoods
 from chap.search.worker import IDLE, Context, Slices
 
@@ -19,6 +20,7 @@ TURNS_WAITED = 60  # at the start, when the other workers improve far faster
 LOW_STATES = 8
 STATES_PER_WORK = 50  # enumerating so many takes as long as visiting one nonzero
 OVERHEAD_WORK = 300_000
+FOOTPRINT = Footprint(nonzero=36, row=70, column=40)
 
 
 def run(context: Context) -> Slices:
@@ -27,6 +29,7 @@ def run(context: Context) -> Slices:
         return
     for _ in range(TURNS_WAITED):
         yield IDLE
+    yield from context.claim(FOOTPRINT)
     neighbourhoods = QuboNeighbourhoods(space, random)
     softness = Bandit((0.0, 1.0, 2.0), random)  # 0 keeps every row exact
     gpu: GpuBatch | None = None

@@ -8,16 +8,19 @@ import numpy as np
 from chap.arrays import Floats
 from chap.kernels.cpu.tabu import Tabu, new_tabu, restart, search
 from chap.search.bandit import Bandit, luby
+from chap.search.memory import Footprint
 from chap.search.worker import SLICE_WORK, Context, Slices
 
 PATIENCE_SWEEPS = 150  # over the matrix, without progress, in the shortest episode
 LEAST_PATIENCE = 6 * SLICE_WORK
 STAMINA = 10
 HASTE = 6
+FOOTPRINT = Footprint(row=24, column=75)
 
 
 def run(context: Context) -> Slices:
     space, random = context.space, context.random
+    yield from context.claim(FOOTPRINT)
     tabu = new_tabu(space.problem, random)
     settings = tabu.settings
     tenure = Bandit((settings.tenure, 1, 8), random)
@@ -53,8 +56,8 @@ def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None
         tabu.settings.least_gain = pool.least_gain()
         if best < np.inf:  # the objective would only be in the way of a first solution
             progress.cutoff = min(progress.cutoff, pool.cutoff())
-        search(context.space.problem, tabu, SLICE_WORK)
-        stalled += SLICE_WORK
+        search(context.space.problem, tabu, context.slice_work)
+        stalled += context.slice_work
         if progress.best_objective < best:
             if progress.best_objective < pool.cutoff():
                 stalled, reward = 0, 1.0
@@ -63,7 +66,7 @@ def _episode(context: Context, tabu: Tabu, patience: int) -> Generator[int, None
             context.offer(tabu.best)
         elif best == np.inf and progress.fewest_violated < fewest:
             stalled = 0
-        yield SLICE_WORK
+        yield context.slice_work
     if progress.fewest_violated <= len(tabu.walker.weight):
         context.offer(tabu.closest)
     return reward

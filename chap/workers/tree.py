@@ -3,14 +3,19 @@
 import heapq
 import itertools
 import math
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 
 from chap.arrays import Floats, Ints
+from chap.search.proofs import Prover
+from chap.search.relaxation import LpPoint, Relaxation
 from chap.search.worker import IDLE, Context, Slices
 
 MOST_OPEN_NODES = 200_000
+LARGEST_SPLIT = 1e12
+SPRINT_SHARE, SPRINT_SECONDS = 100.0, 1.0
 
 
 class Branch(NamedTuple):
@@ -20,6 +25,7 @@ class Branch(NamedTuple):
     up: bool
     value: float  # of the variable in the parent's LP
     parent_objective: float
+    bound: float  # proven
     parent: "Branch | None"
 
 
@@ -45,48 +51,87 @@ class Pseudocosts:
         )
 
 
-def run(context: Context) -> Slices:
-    space, pool, program = context.space, context.pool, context.space.program
-    if space.integers == 0:
-        return
-    while not (root := pool.lp_optimum()):
-        yield IDLE
-    relaxation, pseudocosts = context.relaxation(), Pseudocosts(space.integers)
-    relaxation.basis = root.basis
-    tie_breaker = itertools.count(0, -1)
-    waiting: list[tuple[float, int, Branch]] = []
-    undecided = math.inf  # the least bound of a node that could be neither pruned nor branched
-    branch: Branch | None = None
-    while len(waiting) < MOST_OPEN_NODES:
-        relaxation.lower, relaxation.upper = _bounds(branch, program.lower, program.upper)
-        point = yield from relaxation.solve()
-        parent, branch = branch, None
-        if point.status == "optimal" and (x := point.x) is not None:
-            objective = space.objective(x)
-            bound = space.bound_from(objective)
-            if parent:
-                pseudocosts.record(parent, objective)
-            if not len(fractional := space.fractional(x)):
-                context.offer(x)
-                # If rounding spoiled the point, even the slightest fraction must be branched on.
-                inside = (x > relaxation.lower) & (x < relaxation.upper)
-                fractional = np.flatnonzero(program.integer & inside & (x != np.round(x)))
-            if _can_improve(context, bound) and len(fractional):
-                j = pseudocosts.choose(x, fractional)
-                branch = Branch(j, x[j] % 1 > 0.4, x[j], objective, parent)
-                sibling = branch._replace(up=not branch.up)
-                heapq.heappush(waiting, (bound, next(tie_breaker), sibling))
-            elif _can_improve(context, bound):
-                undecided = min(undecided, bound)
-        elif point.status != "infeasible":
-            undecided = min(undecided, parent.parent_objective if parent else -math.inf)
-        if branch is None:
-            least = min(undecided, waiting[0][0] if waiting else math.inf)
-            if relaxation.is_faithful:
-                _prove(context, least)
-            if not waiting or not _can_improve(context, waiting[0][0]):
+class Tree:
+    def __init__(self, context: Context, root: LpPoint | None) -> None:
+        self._context, self._space = context, context.space
+        self._relaxation, self._prover = context.relaxation(), Prover(context.space.program)
+        self._relaxation.basis = root.basis if root else None
+        self._pseudocosts = Pseudocosts(context.space.integers)
+        self._tie_breaker = itertools.count(0, -1)
+        self._waiting: list[tuple[float, int, Branch]] = []
+        self._undecided = math.inf  # the least bound of a node that can be neither cut nor split
+        self._root_bound = -math.inf
+
+    def search(self) -> Slices:
+        waiting, pool = self._waiting, self._context.pool
+        branch: Branch | None = None
+        while len(waiting) < MOST_OPEN_NODES:
+            if branch := (yield from self._visit(branch)):
+                self._context.account.urgency *= self._context.account.effort < SPRINT_SECONDS
+                continue
+            least = min(self._undecided, waiting[0][0] if waiting else math.inf)
+            pool.prove_bound(min(least, pool.incumbent_objective()))
+            if not waiting or not self._can_improve(waiting[0][0]):
                 return
+            self._ask_for_time(least)
             branch = heapq.heappop(waiting)[2]
+
+    def _visit(self, node: Branch | None) -> Generator[int, None, Branch | None]:
+        """Returns the child to go on with. Its sibling waits."""
+        space, relaxation = self._space, self._relaxation
+        lower, upper = _bounds(node, space.program.lower, space.program.upper)
+        relaxation.lower, relaxation.upper = lower, upper
+        point = yield from relaxation.solve(extras=["certificate"])
+        bound = max(self._prover.bound(point, lower, upper), node.bound if node else -math.inf)
+        if bound == math.inf:
+            return None
+        is_solved = point.status == "optimal" and point.x is not None
+        x = np.clip(point.x if is_solved and point.x is not None else 0.0, lower, upper)
+        objective, fractional = space.objective(x), space.fractional(x)
+        if node is None:
+            self._root_bound = bound
+        elif is_solved:
+            self._pseudocosts.record(node, objective)
+        if not len(fractional):
+            self._context.offer(x)
+            bound = max(bound, self._prover.plain_bound(lower, upper))
+        if not self._can_improve(bound := space.bound_from(bound)):
+            return None
+        if len(fractional):
+            j = self._pseudocosts.choose(x, fractional)
+            value = x[j]
+        elif split := _split_anyway(x[: space.integers], lower, upper):
+            j, value = split
+        else:
+            self._undecided = min(self._undecided, bound)
+            return None
+        child = Branch(j, value % 1 > 0.4, value, objective, bound, node)
+        sibling = child._replace(up=not child.up)
+        heapq.heappush(self._waiting, (bound, next(self._tie_breaker), sibling))
+        return child
+
+    def _can_improve(self, bound: float) -> bool:
+        pool = self._context.pool
+        margin = pool.gate.tolerance() / 2 if pool.gate.best else 0.0
+        return bound < pool.incumbent_objective() - margin
+
+    def _ask_for_time(self, least: float) -> None:
+        """While the gap closes fast, a proof is near, and that would end the whole search."""
+        pool, account = self._context.pool, self._context.account
+        gap = pool.incumbent_objective() - self._root_bound
+        closed = (least - self._root_bound) / gap if 0 < gap < math.inf else 0.0
+        is_promising = pool.is_trusted and account.effort < SPRINT_SECONDS * closed**2
+        account.urgency = SPRINT_SHARE * is_promising
+
+
+def run(context: Context) -> Slices:
+    pool = context.pool
+    if context.space.integers == 0:
+        return
+    while not (pool.lp_optimum() or (pool.lp_has_failed and pool.is_trusted)):
+        yield IDLE
+    yield from context.claim(Relaxation.FOOTPRINT)
+    yield from Tree(context, pool.lp_optimum()).search()
 
 
 def _bounds(branch: Branch | None, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -100,14 +145,13 @@ def _bounds(branch: Branch | None, lower: Floats, upper: Floats) -> tuple[Floats
     return lower, upper
 
 
-def _can_improve(context: Context, bound: float) -> bool:
-    incumbent = context.pool.incumbent_objective()
-    return incumbent == math.inf or bound < incumbent - context.pool.gate.tolerance() / 2
-
-
-def _prove(context: Context, least_open: float) -> None:
-    gate = context.pool.gate
-    if least_open == gate.value == math.inf:
-        gate.prove_no_optimum("infeasible")
-    else:
-        gate.prove_bound(min(least_open + context.space.program.offset, gate.value))
+def _split_anyway(x: Floats, lower: Floats, upper: Floats) -> tuple[int, float] | None:
+    """The LP has failed, or rounding spoiled its point. Fewer choices may let it succeed."""
+    lower, upper = lower[: len(x)], upper[: len(x)]
+    is_open, width = (lower < upper) & (np.abs(x) < LARGEST_SPLIT), upper - lower
+    if len(inexact := np.flatnonzero(is_open & (x != np.round(x)))):
+        return int(inexact[0]), x[inexact[0]]
+    if not (is_open := is_open & (width < LARGEST_SPLIT)).any():
+        return None
+    j = int(np.where(is_open, width, np.inf).argmin())
+    return j, lower[j] + width[j] // 2 + (0.5 if width[j] % 2 else -0.5)

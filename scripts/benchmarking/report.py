@@ -65,6 +65,8 @@ def print_report(
         _print_row(label, [f"{sum(columns[label, solver])} of {len(runs)}" for solver in solvers])
     for label in ("score", "final gap"):
         _print_row(label, [f"{shifted_geometric_mean(columns[label, s]):.1f}" for s in solvers])
+    lengths = ([own[s].report.get("seconds", 0) for own in runs.values()] for s in solvers)
+    _print_row("longest search, s", [f"{max(own):.2f}" if any(own) else "" for own in lengths])
 
 
 def print_contributions(runs: Runs, references: dict[str, float]) -> None:

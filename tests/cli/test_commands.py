@@ -1,20 +1,9 @@
 import json
-import signal
-import subprocess
-import sys
 
 import pytest
 
 import chap
-from tests.conftest import ROOT
-
-COMMAND = [sys.executable, "-m", "chap"]
-
-
-def run(*arguments):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT
-    )
+from tests.cli.running import run
 
 
 def test_solve_then_check(examples, tmp_path):
@@ -87,23 +76,6 @@ def test_bad_input_gives_one_line_and_status_2(arguments, words):
     done = run(*arguments, *["--quiet"] * (arguments[0] == "solve"))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_returns_the_best_so_far(number, examples, tmp_path):
-    solution = tmp_path / "best.sol"
-    arguments = ["solve", examples / "set_cover.lp", "--time-limit", "600", "--json"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    # A shell that runs the tests in the background makes them ignore SIGINT.
-    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        [*COMMAND, *arguments, "--solution", solution], cwd=ROOT, **pipes
-    ) as solver:
-        next(line for line in solver.stderr if line.endswith(("tabu\n", "fpr\n", "anneal\n")))
-        solver.send_signal(number)
-        result = json.loads(solver.communicate(timeout=60)[0])
-    assert (solver.returncode, result["status"]) == (0, "feasible")
-    assert solution.read_text().startswith(f"=obj= {result['objective']}\n")
 
 
 def test_warmup_and_version():

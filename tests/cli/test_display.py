@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.cli.test_commands import COMMAND, run
+from tests.cli.running import COMMAND, run
 
 
 def test_a_terminal_gets_the_live_view(examples):

@@ -13,7 +13,6 @@ from tests import reference
 
 CASES = Path(__file__).parent / "cases"
 TABLE = list(csv.DictReader((CASES / "cases.csv").read_text().splitlines()))
-SEMI_CONTINUOUS = ("semicont.mps", "semicont_zero.mps")
 
 
 @pytest.mark.parametrize("case", TABLE, ids=lambda case: case["file"])
@@ -29,7 +28,7 @@ def test_cases(case):
         return
     assert case["file"] in message
     assert "\n" not in message
-    assert any(answer.startswith("refuse") for answer in right) or case["file"] in SEMI_CONTINUOUS
+    assert any(answer.startswith("refuse") for answer in right)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +39,6 @@ def test_cases(case):
         ("cut.mps.gz", "truncated"),
         ("sos.mps", "SOS constraints are not supported"),
         ("indicator.lp", "indicator constraints are not supported"),
-        ("semicont.mps", "semi-continuous variables are not supported"),
         ("missing.mps", "No such file"),
         (".", "Is a directory"),
     ],
@@ -112,18 +110,3 @@ def test_a_compressed_lp_file(suffix, pack, tmp_path):
     path = tmp_path / f"model.lp{suffix}"
     path.write_bytes(pack((CASES / "base.lp").read_bytes()))
     assert chap.read_model(path).cost.tolist() == [-5, -4, -1.5]
-
-
-@pytest.mark.parametrize("name", ["base.mps", "base.lp"])
-def test_damage_gives_a_model_or_an_input_error(name, tmp_path):
-    random, path, refused = np.random.default_rng(0), tmp_path / name, 0
-    original = (CASES / name).read_bytes()
-    for _ in range(400):
-        at = random.integers(len(original))
-        insert = random.choice([b"", b" ", b"\n", b"-", b"1e999", b"\xff", b"\x00", b"<=", b"*"])
-        path.write_bytes(original[:at] + insert + original[at + random.integers(6) :])
-        try:
-            chap.read_model(path)
-        except chap.InputError:
-            refused += 1
-    assert 100 < refused < 400

@@ -33,7 +33,7 @@ def test_changes_reach_the_lp(highs, method):
     program = Program.of(reference.random_model(random))
     lp = Relaxation(highs, program)
     for _ in range(4):
-        point = reference.finish(lp.solve(method, full=True))
+        point = reference.finish(lp.solve(method, extras=("certificate", "basis")))
         rows = LinearConstraint(program.matrix, lp.row_lower, lp.row_upper)
         expected = milp(lp.cost, bounds=Bounds(lp.lower, lp.upper), constraints=rows)
         assert point.is_optimal_vertex
@@ -48,7 +48,7 @@ def test_changes_reach_the_lp(highs, method):
 
 def test_an_unfinished_solve_leaves_a_point(highs, examples):
     lp = Relaxation(highs, Program.of(chap.read_model(examples / "set_cover.lp")))
-    point = reference.finish(lp.solve(iterations=40, full=True))
+    point = reference.finish(lp.solve(iterations=40, extras=("certificate",)))
     assert (point.status, len(point.x), len(point.duals)) == ("unfinished", 200, 400)
 
 
@@ -71,7 +71,7 @@ def test_presolved_points_lift_to_the_same_objective(highs):
     for x in feasible:
         verdict = chap.check(model, space.lift(x))
         assert verdict.valid
-        assert verdict.objective == -(space.objective(x) + space.program.offset)
+        assert verdict.objective == 7 - (space.objective(x) + space.program.offset)
 
 
 def test_the_loss_of_the_presolve_process_is_noticed(highs):

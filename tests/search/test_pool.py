@@ -65,7 +65,7 @@ def test_an_incumbent_carries_over_to_another_space():
 
 def test_the_gate_says_optimal_only_when_the_bound_meets_the_incumbent():
     gate = Gate(MODEL)
-    gate.prove_bound(-160)
+    gate.prove_bound(-60)
     assert (gate.status(), gate.bound()) == ("unknown", 160)
     gate.submit(np.array([1.0, 29]), "a")
     assert gate.status() == "feasible"
@@ -76,6 +76,6 @@ def test_the_gate_says_optimal_only_when_the_bound_meets_the_incumbent():
 def test_a_verified_solution_overrules_a_false_proof():
     gate = Gate(MODEL)
     gate.prove_no_optimum("infeasible")
-    gate.prove_bound(-110)
+    gate.prove_bound(-10)
     gate.submit(np.array([0.0, 20]), "a")
     assert (gate.status(), gate.bound()) == ("feasible", None)

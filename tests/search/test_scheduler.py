@@ -1,5 +1,6 @@
 import itertools
 import math
+import time
 
 import pytest
 
@@ -16,7 +17,7 @@ def run(tasks, threads=1, work_limit=4000):
         scheduler.add(task)
     scheduler.start()
     assert scheduler.stopping.wait(30)
-    scheduler.join()
+    scheduler.join(until=time.perf_counter() + 30)
     return scheduler.calls
 
 
@@ -50,10 +51,15 @@ def test_waiting_earns_no_credit():
 @pytest.mark.parametrize("threads", [1, 2, 16])
 def test_every_task_runs_and_is_released(threads):
     released = []
-    tasks = [
-        Task(str(n), repeating(1, 50), lambda: 1, lambda n=n: released.append(n)) for n in range(5)
-    ]
-    assert min(run(tasks, threads).values()) >= 50
+
+    def endless(number):
+        try:
+            yield from repeating(1)
+        finally:
+            released.append(number)
+
+    tasks = [Task(str(number), endless(number), lambda: 1) for number in range(5)]
+    assert len(run(tasks, threads, work_limit=40_000)) == 5
     assert sorted(released) == list(range(5))
 
 

@@ -18,7 +18,7 @@ def test_it_is_the_same_model(seed):
         verdict = chap.check(model, space.lift(x))
         assert verdict.valid == (space.residual(x) <= 0).all()
         sign = -1 if model.maximize else 1
-        assert verdict.objective == sign * (space.objective(x) + space.program.offset)
+        assert verdict.objective == sign * space.objective(x) + model.offset
         assert np.array_equal(space.guess(space.lift(x)), x)
 
 

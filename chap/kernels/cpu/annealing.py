@@ -25,13 +25,17 @@ from chap.kernels.cpu.chain import (
     violation,
 )
 from chap.kernels.cpu.containers import (
+    Changes,
     Random,
-    copy_into,
+    changes,
     entries,
     member,
+    note,
+    note_all,
     random_below,
     random_state,
     random_unit,
+    save,
     size,
     span,
     widen,
@@ -76,6 +80,7 @@ class Annealer(NamedTuple):
     chain: Chain
     pull: Floats
     best: Floats  # feasible if there is such a point, else with the fewest violated rows
+    since_best: Changes
     climate: Climate
     weather: Weather
     link: Link
@@ -84,12 +89,13 @@ class Annealer(NamedTuple):
 
 def new_annealer(problem: Problem, pull: Floats, generator: np.random.Generator) -> Annealer:
     records = record(Climate), record(Weather), record(Link)
-    best = np.zeros(len(pull))
-    return Annealer(new_chain(problem), pull, best, *records, random_state(generator))
+    best, unsaved = np.zeros(len(pull)), changes(len(pull))
+    return Annealer(new_chain(problem), pull, best, unsaved, *records, random_state(generator))
 
 
 def restart(annealer: Annealer, x: Floats) -> None:
     annealer.chain.x[:], annealer.chain.weight[:] = x, 1.0
+    note_all(annealer.since_best)
     weather = annealer.weather
     weather.best_objective, weather.fewest_violated = np.inf, len(annealer.chain.weight) + 1
     weather.next_refresh, weather.is_fresh = 0, True
@@ -244,12 +250,13 @@ def _build(problem: Problem, followers: Followers, annealer: Annealer, bearable:
 @inline
 def _keep_if_best(annealer: Annealer) -> None:
     chain, weather, violated = annealer.chain, annealer.weather, size(annealer.chain.violated)
+    for j in chain.trail[: chain.ledger.moved]:
+        note(annealer.since_best, j)
     is_cheaper = violated == 0 and chain.ledger.objective < weather.best_objective - 1e-9
     if is_cheaper or violated < weather.fewest_violated:
         weather.fewest_violated = violated
         weather.best_objective = np.inf if violated else chain.ledger.objective
-        copy_into(annealer.best, chain.x)
-        chain.ledger.work += len(chain.x) // 8
+        chain.ledger.work += save(annealer.since_best, annealer.best, chain.x)
 
 
 @inline

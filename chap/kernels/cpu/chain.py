@@ -45,6 +45,7 @@ class Ledger:
     first_suspect: int
     suspects: int
     number: int  # of this chain
+    stale: int  # so many bits are set
     work: int
 
 
@@ -120,7 +121,9 @@ def assign(problem: Problem, followers: Followers, chain: Chain, j: int, value: 
 
 @inline
 def mark_stale(chain: Chain, rank: int) -> None:
-    chain.stale[rank >> 6] |= np.uint64(1) << np.uint64(rank & 63)
+    bit = np.uint64(1) << np.uint64(rank & 63)
+    chain.ledger.stale += chain.stale[rank >> 6] & bit == 0
+    chain.stale[rank >> 6] |= bit
 
 
 @inline
@@ -204,18 +207,19 @@ def _follow(problem: Problem, followers: Followers, chain: Chain, rank: int) -> 
 @inline
 def settle(problem: Problem, followers: Followers, chain: Chain, word: int) -> None:
     """Bring the followers up to date. No word of `stale` before this one has a bit set."""
-    ledger, words = chain.ledger, (len(followers.in_order) + 63) >> 6
+    ledger, passed = chain.ledger, 0
     while True:
         if ledger.fed < ledger.moved:
             lowest = _feed(followers, chain, chain.trail[ledger.fed], chain.shift[ledger.fed])
             word = min(word, lowest >> 6)
             ledger.fed += 1
             continue
-        while word < words and chain.stale[word] == 0:
-            word += 1
-        if word >= words:
-            ledger.work += words // 2
+        if ledger.stale == 0:
+            ledger.work += passed // 2
             return
+        while chain.stale[word] == 0:
+            word, passed = word + 1, passed + 1
+        ledger.stale -= 1
         bits = chain.stale[word]
         chain.stale[word] = bits & (bits - np.uint64(1))
         rank = 64 * word + widen(trailing_zeros(bits))

@@ -22,9 +22,10 @@ class Sparse(NamedTuple):
 
 
 def compress(matrix: sp.csr_array | sp.csc_array) -> Sparse:
-    return Sparse(
-        matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.copy()
-    )
+    """It shares the matrix's memory, unless that is read-only: Numba would compile again."""
+    parts = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float64)
+    start, other, value = (np.require(part, kind, ("C", "W")) for part, kind in parts)
+    return Sparse(start.view(np.uint32), other.view(np.uint32), value)
 
 
 @inline
@@ -130,3 +131,37 @@ def random_unit(state: Random) -> float:
 def copy_into(target: Floats, source: Floats) -> None:
     for at in range(len(source)):  # a slice assignment takes seconds longer to compile
         target[at] = source[at]
+
+
+class Changes(NamedTuple):
+    """Where a vector has changed since it was last copied. If they overflow, everywhere."""
+
+    places: Indices
+    noted: Ints
+
+
+def changes(length: int) -> Changes:
+    return Changes(np.zeros(length // 8 + 1, np.uint32), np.full(1, length + 1))
+
+
+@inline
+def note(unsaved: Changes, place: int) -> None:
+    if unsaved.noted[0] < len(unsaved.places):
+        unsaved.places[unsaved.noted[0]] = place
+    unsaved.noted[0] += 1
+
+
+def note_all(unsaved: Changes) -> None:
+    unsaved.noted[0] = len(unsaved.places) + 1
+
+
+@inline
+def save(unsaved: Changes, target: Floats, source: Floats) -> int:
+    """Bring the copy up to date. Returns the work."""
+    count, unsaved.noted[0] = widen(unsaved.noted[0]), 0
+    if count > len(unsaved.places):
+        copy_into(target, source)
+        return len(source) // 8
+    for place in unsaved.places[:count]:
+        target[place] = source[place]
+    return count

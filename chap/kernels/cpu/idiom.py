@@ -5,13 +5,9 @@ inlined by force. Indices are stored unsigned, which spares the check for negati
 """
 
 import functools
-import hashlib
 import logging
-import os
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
@@ -20,7 +16,7 @@ from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from chap.kernels.cache import cache_folder
+from chap.kernels.cpu.caching import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Fields = TypeVar("Fields")
@@ -28,31 +24,11 @@ Fields = TypeVar("Fields")
 _FAST: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@functools.cache
-def _fingerprint(module: str) -> str:
-    # Numba notices a change to a kernel's own file only, not to the helpers that it inlines.
-    source = Path(__file__).with_name(f"{module}.py").read_text()
-    imported = re.findall(r"^from chap\.kernels\.cpu\.(\w+) import", source, re.MULTILINE)
-    parts = (os.environ.get("NUMBA_BOUNDSCHECK", ""), source, *map(_fingerprint, imported))
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
-
-
-def _folder_of(function: Callable[..., Any]) -> Path:
-    module = function.__module__.rpartition(".")[2]
-    return cache_folder(f"cpu/{module}-{_fingerprint(module)}")
-
-
-def is_cached(compiled: Any) -> bool:
-    return any(Path(compiled.stats.cache_path).glob("*.nbc"))
-
-
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    callers_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder_of(function))
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True, **_FAST)(function))
-    finally:
-        numba.config.CACHE_DIR = callers_cache
+    dispatcher = numba.njit(nogil=True, **_FAST)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
@@ -63,20 +39,26 @@ def inline(function: Function) -> Function:
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
     given = False
 
+    def __init__(self, on_first: Callable[[], object]) -> None:
+        self._on_first = on_first
+
     def on_start(self, _: event.Event) -> None:
         if not _CompilationNotice.given:
             _CompilationNotice.given = True
             message = "compiling the CPU kernels; this takes up to a minute, and only once"
             logging.getLogger("chap").info(message)
+            self._on_first()
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
-def compilation_notice() -> AbstractContextManager[None]:
-    """Tells the user if kernels called within it have to be compiled."""
+def compilation_notice(
+    on_first: Callable[[], object] = lambda: None,
+) -> AbstractContextManager[None]:
+    """Tells the user, and calls `on_first`, if kernels called within it have to be compiled."""
     notice: AbstractContextManager[None]
-    notice = event.install_listener("numba:compile", _CompilationNotice())
+    notice = event.install_listener("numba:compile", _CompilationNotice(on_first))
     return notice
 
 

@@ -6,6 +6,9 @@ it away from where it would like to be, and what else is in those rows then has 
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from chap.arrays import Flags, Ints
 from chap.kernels.cpu.containers import entries, widen
 from chap.kernels.cpu.idiom import inline, kernel
@@ -15,6 +18,8 @@ OPEN, CLOSED = -1, -2  # a row without an owner may still get one, or never will
 DOWN, UP = 1, 2  # likings, as bits
 FREE, DEFINED, SWITCHED, PUSHED = range(4)  # by an equality, by two big-M rows, or by any rows
 MOST_DOUBT = 4**6
+SWITCH_WEIGHT = 3.0  # a switch's coefficient is at least so many times any other binary's
+WHOLE, ONE_POSITIVE, ONE_NEGATIVE, ONE_HEAVY = 1, 2, 4, 8  # traits of a row's entries, as bits
 
 
 class Peeling(NamedTuple):
@@ -22,11 +27,45 @@ class Peeling(NamedTuple):
     can_define: Flags  # for each entry by columns: the variable can take up any change of the row
     is_switch: Flags  # likewise: the variable is a binary that outweighs the others in the row
     is_equality: Flags
-    owner: Ints
+    owner: NDArray[np.int32]
     liking: Ints
     is_peeled: Flags
     queue: Ints  # a ring
     is_queued: Flags
+
+
+@inline
+def _traits(problem: Problem, row: int) -> int:
+    is_whole, positive, heavy = True, 0, 0
+    for k in entries(problem.rows, row):
+        j, a = problem.rows.other[k], problem.rows.value[k]
+        is_whole &= j < problem.integers and a == np.floor(a)
+        positive += a > 0
+        heavy += j < problem.binaries and abs(a) * SWITCH_WEIGHT > problem.flip_reach[row]
+    negative = len(entries(problem.rows, row)) - positive
+    signs = ONE_POSITIVE * (positive == 1) + ONE_NEGATIVE * (negative == 1)
+    return WHOLE * is_whole + signs + ONE_HEAVY * (heavy == 1)
+
+
+@kernel
+def mark_special_entries(
+    problem: Problem, traits: NDArray[np.uint8], can_define: Flags, is_switch: Flags
+) -> None:
+    """Fill in these two of a `Peeling`. `traits` is scratch."""
+    for row in range(len(traits)):
+        traits[row] = _traits(problem, row)
+    for j in range(len(problem.cost)):
+        is_binary = j < problem.binaries
+        for k in entries(problem.columns, j):
+            row, a = problem.columns.other[k], problem.columns.value[k]
+            # A binary must be the sum of the others; in a one-hot group, it is just one of them.
+            needed = WHOLE + is_binary * (ONE_POSITIVE if a > 0 else ONE_NEGATIVE)
+            can_define[k] = j >= problem.integers or (
+                abs(a) == 1 and traits[row] & needed == needed
+            )
+            is_switch[k] = (
+                is_binary and traits[row] & ONE_HEAVY != 0 and abs(a) == problem.flip_reach[row]
+            )
 
 
 @inline

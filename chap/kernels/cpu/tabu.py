@@ -10,11 +10,15 @@ import numpy as np
 
 from chap.arrays import Floats, Ints
 from chap.kernels.cpu.containers import (
+    Changes,
     Random,
-    copy_into,
+    changes,
     member,
+    note,
+    note_all,
     random_below,
     random_state,
+    save,
     size,
     span,
     widen,
@@ -71,6 +75,8 @@ class Tabu(NamedTuple):
     heap: Breakpoints
     best: Floats
     closest: Floats  # the local minimum with the fewest violated rows
+    since_best: Changes
+    since_closest: Changes
     settings: Settings
     progress: Progress
     choice: Choice
@@ -93,6 +99,8 @@ def new_tabu(problem: Problem, generator: np.random.Generator) -> Tabu:
         breakpoints(problem),
         np.zeros(columns),
         np.zeros(columns),
+        changes(columns),
+        changes(columns),
         settings,
         record(Progress),
         record(Choice),
@@ -104,6 +112,8 @@ def restart(tabu: Tabu, x: Floats) -> None:
     """Begin afresh from `x`, which must respect the bounds and be integral."""
     tabu.walker.x[:] = x
     tabu.walker.weight[:] = 1.0
+    note_all(tabu.since_best)
+    note_all(tabu.since_closest)
     progress = tabu.progress
     progress.step += 4 * tabu.settings.tenure + 2  # lets every tabu lapse
     progress.next_refresh = 0
@@ -222,8 +232,7 @@ def _raise_weights(problem: Problem, tabu: Tabu) -> None:
     violated = size(walker.violated)
     if 0 < violated < progress.fewest_violated:
         progress.fewest_violated = violated
-        copy_into(tabu.closest, walker.x)
-        walker.totals.work += len(walker.x) // 8
+        walker.totals.work += save(tabu.since_closest, tabu.closest, walker.x)
     first = random_below(tabu.random, violated)
     for offset in range(min(violated, MOST_ROWS_RAISED)):
         row = member(walker.violated, (first + offset) % violated)
@@ -237,8 +246,7 @@ def _raise_weights(problem: Problem, tabu: Tabu) -> None:
 def _save_best(tabu: Tabu) -> None:
     if tabu.progress.best_is_current:
         tabu.progress.best_is_current = False
-        copy_into(tabu.best, tabu.walker.x)
-        tabu.walker.totals.work += len(tabu.best) // 8
+        tabu.walker.totals.work += save(tabu.since_best, tabu.best, tabu.walker.x)
 
 
 @inline
@@ -251,6 +259,8 @@ def _apply(problem: Problem, tabu: Tabu) -> None:
     tabu.free_from[2 * j + back_is_up] = progress.step + pause
     tabu.last_moved[j] = progress.step
     move(problem, tabu.walker, j, tabu.choice.value)
+    note(tabu.since_best, j)
+    note(tabu.since_closest, j)
 
 
 @inline

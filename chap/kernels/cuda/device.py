@@ -4,9 +4,13 @@ import ctypes
 import functools
 import importlib.util
 import logging
+import os
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 from chap.errors import InputError
+from chap.kernels.cache import private_folder
 from chap.options import Device
 
 log = logging.getLogger("chap")
@@ -44,6 +48,7 @@ def find_gpu() -> tuple[bool, str]:
         driver.cuDriverGetVersion(ctypes.byref(version))
         extra = "cuda13" if version.value >= 13000 else "cuda12"
         return False, f"CuPy is not installed; install CHAP with the extra [{extra}]"
+    _find_room_for_cupys_cache()
     return True, name.value.decode()
 
 
@@ -56,18 +61,64 @@ def choose_gpu(device: Device) -> bool:
     return usable
 
 
+def choose_gpu_in_background(device: Device) -> Future[bool]:
+    choice: Future[bool] = Future()
+
+    def choose() -> None:
+        try:
+            choice.set_result(choose_gpu(device))
+        except InputError as error:
+            choice.set_exception(error)
+
+    if device == "cpu" or not has_driver() or find_gpu.cache_info().currsize:
+        choose()
+    else:
+        threading.Thread(target=choose, name="chap-gpu", daemon=True).start()
+    return choice
+
+
 @functools.cache
 def start_in_background() -> Future[bool]:
     """Load the kernels, once for the process. The result says whether there is a GPU."""
-
-    def start() -> bool:
-        if usable := find_gpu()[0]:
-            from chap.kernels.cuda.runtime import load_gpu_kernels
-
-            load_gpu_kernels()
-        return usable
-
     background = ThreadPoolExecutor(1, "chap-gpu")
-    started = background.submit(start)
+    started = background.submit(_start)
     background.shutdown(wait=False)
     return started
+
+
+def gpu_has_failed() -> bool:
+    return _outcome() is False
+
+
+def release_gpu_memory() -> None:
+    """CuPy would keep it for the stream that freed it, and no later search uses that stream."""
+    if _outcome():
+        from chap.kernels.cuda.runtime import release_free_blocks
+
+        release_free_blocks()
+
+
+def _outcome() -> bool | None:
+    has_started = start_in_background.cache_info().currsize and start_in_background().done()
+    return start_in_background().result() if has_started else None
+
+
+def _start() -> bool:
+    if not find_gpu()[0]:
+        return False
+    try:
+        from chap.kernels.cuda.runtime import load_gpu_kernels
+
+        load_gpu_kernels()
+    except Exception as error:
+        log.warning("the GPU failed to start, and the search goes on without it: %s", error)
+        return False
+    return True
+
+
+def _find_room_for_cupys_cache() -> None:
+    """CuPy fails if it cannot write to the home folder."""
+    folder = Path(os.path.expanduser("~/.cupy"))
+    is_writable = os.access(folder if os.path.exists(folder) else folder.parent, os.W_OK)
+    if not is_writable and (private := private_folder()):
+        os.environ.setdefault("CUPY_CACHE_DIR", str(private / "gpu"))

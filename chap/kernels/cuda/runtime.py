@@ -1,6 +1,8 @@
 """Compiling, launching and pinning: the little that CHAP needs around CuPy."""
 
+import contextlib
 import functools
+import os
 from typing import Any
 
 import cupy as cp
@@ -15,7 +17,11 @@ BLOCK = 256
 @functools.cache
 def _module(unit: str) -> cp.RawModule:
     module = cp.RawModule(code=source_of(unit), options=OPTIONS)
-    module.compile()
+    try:
+        module.compile()
+    except OSError:  # its cache is full or read-only
+        os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
+        module.compile()
     return module
 
 
@@ -27,6 +33,15 @@ def _kernel(unit: str, name: str) -> cp.RawKernel:
 def load_gpu_kernels() -> None:
     for unit in units():
         _module(unit)
+
+
+def free_bytes() -> int:
+    return int(cp.cuda.Device().mem_info[0])
+
+
+def release_free_blocks() -> None:
+    with contextlib.suppress(cp.cuda.runtime.CUDARuntimeError):  # its worker has reported that
+        cp.get_default_memory_pool().free_all_blocks()
 
 
 def launch(

@@ -23,11 +23,11 @@ _SUMMED_STEP_BYTES, _BASE_BYTES = 16, 8
 def flip_scorer(problem: Problem, state: State) -> Launcher:
     """It adds to the binaries' scores, which `clear_flip_scores` must have set to zero."""
     rows = problem.rows
-    of_binary = np.flatnonzero(rows.other < problem.binaries)
-    nonzeros = np.zeros(math.ceil(len(of_binary) / BLOCK) * BLOCK, _NONZERO)
-    used = nonzeros[: len(of_binary)]
+    of_binary = rows.other < problem.binaries
+    nonzeros = np.zeros(math.ceil(np.count_nonzero(of_binary) / BLOCK) * BLOCK, _NONZERO)
+    used = nonzeros[: np.count_nonzero(of_binary)]
     used["value"], used["column"] = rows.value[of_binary], rows.other[of_binary]
-    used["row"] = np.repeat(np.arange(state.rows), np.diff(rows.start))[of_binary]
+    used["row"] = np.repeat(np.arange(state.rows), problem.binary_end - rows.start[:-1])
     on_device, count = upload(nonzeros), len(nonzeros)
     return lambda: launch(
         "flips.cu", "score_flips", count, *state.structs, on_device, height=state.groups

@@ -20,6 +20,12 @@ FIRST_SOLUTION_FACTOR = 4  # more budget where there is no solution to start fro
 SIDEWAYS = 0.4  # how often an equally good point is accepted, to move along a plateau
 DETOUR_PATIENCE = 10  # calls in vain on a point that is not the best
 HOPELESS_EFFORT = 10
+LEAN_PART = 0.05
+
+
+def most_nonzeros(context: Context) -> float:
+    """Of a subproblem."""
+    return int(context.space.matrix.nnz) * (LEAN_PART if context.must_economise else 1)
 
 
 class Lns:
@@ -28,7 +34,7 @@ class Lns:
         self._subsolver = subsolver
         self._space, pool, random = context.space, context.pool, context.random
         self._neighbourhoods, self._styles = Neighbourhoods(pool, random), Styles(pool, random)
-        self._restrictor = Restrictor(self._space)
+        self._restrictor = Restrictor(self._space, most_nonzeros(context))
         fresh = Experience(max(subsolver.least_work, LEAST_SWEEPS * self._space.sweep))
         self._experience = context.shared(f"{context.name} experience", fresh)
         # Both sub-solvers keep these records, so the slow one learns from the quick one.
@@ -100,7 +106,8 @@ class Lns:
             fixed[choose(centre, fixable, wanted)] = False
         subproblem = self._restrict(centre, kind, fixed)
         yield self._restrictor.take_work() + 10 * self._space.size + 100_000
-        closed, offer = True, partial(self._offer, centre if is_feasible else None)
+        closed = not self._restrictor.was_too_large
+        offer = partial(self._offer, centre if is_feasible else None)
         if subproblem and len(subproblem.free):
             budget = self._experience.budget * (1 if is_feasible else FIRST_SOLUTION_FACTOR)
             closed = yield from self._subsolver.solve(subproblem, budget, is_feasible, offer)

@@ -11,6 +11,7 @@ from chap.kernels.cpu.growth import Growth, grow
 from chap.search.pool import Pool
 
 ALL_ROWS = 2**31
+MOST_MEMBERS = 2_000_000  # of the groups that one neighbourhood looks at
 
 
 class Neighbourhoods:
@@ -44,6 +45,7 @@ class Neighbourhoods:
             rows = np.roll(rows, random.integers(len(rows) + 1))
         else:
             rows = random.permutation(rows)
+        rows = rows[: np.searchsorted(self._row_length[rows].cumsum(), MOST_MEMBERS) + 1]
         members = matrix[rows].indices[::-1]
         first_seen = np.full(len(centre), -1)
         first_seen[members] = np.arange(len(members))

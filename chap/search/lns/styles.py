@@ -21,7 +21,7 @@ class Styles:
         self._pool = pool
         self._random = random
         self._is_integer = pool.space.program.integer
-        self._is_decision: Flags = pool.structure.followers().rank < 0
+        self._is_decision: Flags = ~pool.structure.is_follower
         self._zero = pool.space.snap(np.zeros(pool.space.size))
 
     def suits(self, style: str) -> bool:

@@ -56,8 +56,10 @@ class Subproblem:
 
 
 class Restrictor:
-    def __init__(self, space: SearchSpace) -> None:
+    def __init__(self, space: SearchSpace, most_nonzeros: float = np.inf) -> None:
+        self.was_too_large = False  # the last subproblem, which therefore was not made
         self._space = space
+        self._most_nonzeros = most_nonzeros
         self._domain = new_domain(space.boxed)
         self._domain.counts.tightened = space.size
         self._rest = new_rest(space.boxed)
@@ -74,7 +76,7 @@ class Restrictor:
 
         None if no point is left that reaches the cutoff.
         """
-        problem, domain = self._space.boxed, self._domain
+        problem, domain, self.was_too_large = self._space.boxed, self._domain, False
         domain.lower[:] = np.where(fixed, centre, problem.lower)
         domain.upper[:] = np.where(fixed, centre, problem.upper)
         domain.target[:] = centre
@@ -84,6 +86,10 @@ class Restrictor:
         fix_unopposed(problem, domain, self._rest)
         is_free = domain.upper - domain.lower > 1e-9
         free = np.flatnonzero(is_free)
+        room = int((problem.columns.start[free + 1] - problem.columns.start[free]).sum())
+        if room > self._most_nonzeros:
+            self.was_too_large = True
+            return None
         binaries, integers = np.searchsorted(free, [problem.binaries, problem.integers]).tolist()
         columns = problem._replace(
             cost=problem.cost[free],
@@ -94,7 +100,7 @@ class Restrictor:
         )
         outside = np.where(is_free, 0.0, domain.lower)
         return Subproblem(
-            _with_rows(columns, self._rows(is_free, free)),
+            _with_rows(columns, self._rows(is_free, free, room)),
             free,
             outside,
             np.clip(centre[free], columns.lower, columns.upper),
@@ -103,10 +109,9 @@ class Restrictor:
             least_gain,
         )
 
-    def _rows(self, is_free: Flags, free: Ints) -> Rows:
+    def _rows(self, is_free: Flags, free: Ints, room: int) -> Rows:
         problem = self._space.boxed
         height = np.count_nonzero(self._rest.overshoot > 0)
-        room = int((problem.columns.start[free + 1] - problem.columns.start[free]).sum())
         matrix = Sparse(np.zeros(height + 1, np.uint32), np.empty(room, np.uint32), np.empty(room))
         vectors = [np.empty(height, kind) for kind in (float, bool, np.uint32, float)]
         renumbered = np.full(len(is_free), -1)

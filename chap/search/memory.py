@@ -1,0 +1,89 @@
+"""Shares a limited memory among the workers. On all but very large models, there is room for all.
+
+A worker claims what it needs before it allocates, and waits if that is not free. While others
+wait, one that has stopped paying gives way.
+"""
+
+import math
+import threading
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from chap.machine import usable_memory
+
+if TYPE_CHECKING:
+    from chap.search.space import SearchSpace
+
+LEAST_PER_THREAD, PER_THREAD_AND_NONZERO = 1.15e9, 115  # bytes
+MOST_OF_MACHINE = 0.7
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Bytes for each of a search space's parts."""
+
+    nonzero: float = 0.0
+    row: float = 0.0
+    column: float = 0.0
+
+    def __add__(self, other: "Footprint") -> "Footprint":
+        return Footprint(
+            self.nonzero + other.nonzero, self.row + other.row, self.column + other.column
+        )
+
+    def of(self, space: "SearchSpace") -> float:
+        rows, columns = space.matrix.shape
+        return float(self.nonzero * space.matrix.nnz + self.row * rows + self.column * columns)
+
+
+SHARED = Footprint(nonzero=45, row=70, column=200)  # the model, its space and the pool
+AMPLE = Footprint(nonzero=300, row=700, column=1000)  # with so much, no worker need economise
+ESSENTIAL = Footprint(row=60, column=170)  # any one of the simplest workers
+
+
+class TooLargeError(Exception):
+    """The claim could not be met even if no other worker ran."""
+
+
+class Allowance:
+    """Any thread may call any method."""
+
+    def __init__(self, capacity: float = math.inf) -> None:
+        self.capacity = capacity
+        self._held: dict[object, float] = {}
+        self._waiting: dict[object, float] = {}  # oldest first
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, space: "SearchSpace", threads: float) -> "Allowance":
+        """More threads can serve more workers, and usually come with more memory."""
+        each = max(LEAST_PER_THREAD, PER_THREAD_AND_NONZERO * space.program.matrix.nnz)
+        total = min(max(threads, 2) * each, MOST_OF_MACHINE * usable_memory())
+        return cls(max(total - SHARED.of(space), ESSENTIAL.of(space)))
+
+    def grant(self, claimant: object, size: float) -> bool:
+        """The oldest claim that fits comes first."""
+        if size > self.capacity:
+            raise TooLargeError
+        with self._lock:
+            self._waiting[claimant], free = size, self._free()
+            if next((c for c, own in self._waiting.items() if own <= free), None) is not claimant:
+                return False
+            self._held[claimant] = self._waiting.pop(claimant)
+            return True
+
+    def release(self, claimant: object) -> None:
+        with self._lock:
+            self._held.pop(claimant, None)
+            self._waiting.pop(claimant, None)
+
+    def holds(self, claimant: object) -> bool:
+        return claimant in self._held
+
+    def is_in_the_way(self, claimant: object) -> bool:
+        with self._lock:
+            free, own = self._free(), self._held.get(claimant, 0.0)
+            return any(free < size <= free + own for size in self._waiting.values())
+
+    def _free(self) -> float:
+        return self.capacity - sum(self._held.values())

@@ -1,0 +1,44 @@
+"""Solves small random models with awkward numbers, and checks each answer exactly."""
+
+import argparse
+import itertools
+import multiprocessing
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+import chap
+from chap.machine import usable_cores
+from fuzzing.models import KINDS
+from fuzzing.trial import trial
+
+COLUMNS = ("optimal", "infeasible", "unbounded", "feasible", "unknown", "missed", "wrong")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, help="of models of each kind")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--jobs", type=int, default=usable_cores())
+    arguments = parser.parse_args()
+    chap.warmup("cpu")
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
+    cases = list(itertools.product(seeds, arguments.kinds))
+    counts: dict[str, Counter[str]] = {kind: Counter() for kind in (*arguments.kinds, "all")}
+    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
+        outcomes = [pool.submit(trial, kind, seed) for seed, kind in cases]
+        for (seed, kind), future in zip(cases, outcomes, strict=True):
+            status, faults, misses = future.result()
+            for tally in (counts[kind], counts["all"]):
+                tally.update({status: 1, "missed": misses, "wrong": bool(faults)})
+            if faults:
+                print(f"{kind} {seed}, {status}: {'; '.join(faults)}", flush=True)
+    print(" " * 20 + "".join(f"{column:>12}" for column in COLUMNS))
+    for kind, tally in counts.items():
+        print(f"{kind:20}" + "".join(f"{tally[column]:12d}" for column in COLUMNS))
+    sys.exit(counts["all"]["wrong"] > 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""The kinds of random model. Each changes a plain one in its own way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import chap
+from chap.arrays import Flags, Floats
+
+Random = np.random.Generator
+
+
+@dataclass
+class Sketch:
+    """A row's sides lie `below` and `above` its value at the `planted` point."""
+
+    cost: Floats
+    matrix: Floats
+    below: Floats
+    above: Floats
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    semicontinuous: Flags
+    planted: Floats
+    offset: float = 0.0
+
+    def model(self, maximize: bool) -> chap.Model:
+        activity = self.matrix @ self.planted
+        return chap.Model(
+            self.cost,
+            self.matrix,
+            row_lower=activity - self.below,
+            row_upper=activity + self.above,
+            lower=self.lower,
+            upper=self.upper,
+            integer=self.integer,
+            semicontinuous=self.semicontinuous,
+            offset=self.offset,
+            maximize=maximize,
+        )
+
+
+def plain(random: Random, rows: int = -1, integers: int = -1, continuous: int = -1) -> Sketch:
+    rows = rows if rows >= 0 else int(random.integers(1, 6))
+    integers = integers if integers >= 0 else int(random.integers(1, 5))
+    columns = integers + (continuous if continuous >= 0 else int(random.integers(4)))
+    is_binary = random.random(columns) < 0.4
+    lower = np.where(is_binary, 0.0, random.integers(-3, 2, columns))
+    upper = lower + np.where(is_binary, 1, random.integers(0, 5, columns))
+    matrix = random.integers(-9, 10, (rows, columns)) * (random.random((rows, columns)) < 0.7)
+    below, above = random.choice([0, 1, 4.5, np.inf, np.inf], (2, rows))
+    shift = random.integers(-8, 9, rows) * (random.random() < 0.3)  # the point may be cut off
+    return Sketch(
+        cost=random.integers(-9, 10, columns) / random.choice([1, 1, 10, 7]),
+        matrix=matrix.astype(float),
+        below=below + shift,
+        above=above - shift,
+        lower=lower,
+        upper=upper,
+        integer=random.permutation(np.arange(columns) < integers),
+        semicontinuous=np.zeros(columns, bool),
+        planted=np.round(random.uniform(lower, upper)),
+    )
+
+
+def big_m(random: Random) -> Sketch:
+    """Binaries switch continuous variables on, and rows off."""
+    sketch = plain(random, int(random.integers(3, 7)), continuous=int(random.integers(1, 4)))
+    for row, flow in enumerate(np.flatnonzero(~sketch.integer)):
+        switch, m = random.choice(np.flatnonzero(sketch.integer)), 10.0 ** random.integers(4, 10)
+        sketch.lower[switch], sketch.upper[switch], sketch.planted[switch] = 0, 1, 1
+        sketch.cost[switch] *= random.choice([1, 1000])
+        if random.random() < 0.7:
+            sketch.matrix[row] = 0
+            sketch.matrix[row, flow], sketch.upper[flow] = 1, random.choice([np.inf, m, 50])
+        sketch.matrix[row, switch] = -m
+        sketch.below[row], sketch.above[row] = np.inf, -sketch.matrix[row] @ sketch.planted
+    return sketch
+
+
+def scaled(random: Random) -> Sketch:
+    """A plain model in other units."""
+    sketch = plain(random)
+    rows, columns = sketch.matrix.shape
+    by_row = 10.0 ** random.integers(-5, 5, rows)
+    unit = np.where(sketch.integer, 1.0, 10.0 ** random.integers(-4, 5, columns))
+    sketch.matrix *= np.outer(by_row, unit)
+    sketch.cost *= unit * 10.0 ** random.integers(-5, 5)
+    for side in (sketch.below, sketch.above):
+        side *= by_row
+    for values in (sketch.lower, sketch.upper, sketch.planted):
+        values /= unit
+    return sketch
+
+
+def wild(random: Random) -> Sketch:
+    """Coefficients from 1e-9 to 1e9, which no scaling brings together."""
+    sketch = plain(random)
+    for values in (sketch.matrix, sketch.cost):
+        is_changed = random.random(values.shape) < random.choice([0.15, 0.5])
+        values *= 10.0 ** (random.integers(-9, 9, values.shape) * is_changed)
+    return sketch
+
+
+def huge_constant(random: Random) -> Sketch:
+    sketch = plain(random)
+    sketch.offset = random.choice([-1, 1]) * 10.0 ** random.integers(8, 19)
+    return sketch
+
+
+def unbounded_integers(random: Random) -> Sketch:
+    return _without_some_bounds(plain(random, integers=int(random.integers(1, 4))), random)
+
+
+def wild_and_unbounded(random: Random) -> Sketch:
+    return _without_some_bounds(random.choice(np.array([scaled, wild]))(random), random)
+
+
+def no_rows(random: Random) -> Sketch:
+    return _without_some_bounds(plain(random, rows=0), random, part=0.1)
+
+
+def no_columns(random: Random) -> Sketch:
+    sketch = plain(random, int(random.integers(3)), 0, 0)
+    sketch.offset = random.normal()
+    return sketch
+
+
+def no_objective(random: Random) -> Sketch:
+    sketch = _without_some_bounds(plain(random), random, part=0.1)
+    sketch.cost[:] = 0
+    return sketch
+
+
+def no_integers(random: Random) -> Sketch:
+    return _without_some_bounds(plain(random, -1, 0, int(random.integers(1, 5))), random)
+
+
+def semicontinuous(random: Random) -> Sketch:
+    sketch = plain(random)
+    sketch.semicontinuous = random.random(len(sketch.cost)) < 0.5
+    sketch.upper[sketch.semicontinuous & (random.random(len(sketch.cost)) < 0.2)] = np.inf
+    sketch.planted[sketch.semicontinuous & (random.random(len(sketch.cost)) < 0.3)] = 0
+    return sketch
+
+
+def _without_some_bounds(sketch: Sketch, random: Random, part: float = 0.4) -> Sketch:
+    sketch.lower[random.random(len(sketch.cost)) < part] = -np.inf
+    sketch.upper[random.random(len(sketch.cost)) < part] = np.inf
+    return sketch
+
+
+KINDS: dict[str, Callable[[Random], Sketch]] = {
+    kind.__name__: kind
+    for kind in (
+        *(plain, big_m, scaled, wild, huge_constant, unbounded_integers, wild_and_unbounded),
+        *(no_rows, no_columns, no_objective, no_integers, semicontinuous),
+    )
+}

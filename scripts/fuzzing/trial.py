@@ -1,0 +1,101 @@
+"""Solves one random model, and looks for evidence against the answer."""
+
+import logging
+import logging.handlers
+import math
+import zlib
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+import chap
+from chap.arrays import Floats
+from chap.options import Preset
+from fuzzing.exact import ExactModel, dot
+from fuzzing.models import KINDS
+
+ROW_TOLERANCE, GAP_TOLERANCE, ROUNDING = 1e-6, 1e-6, 1e-15
+
+
+class Outcome(NamedTuple):
+    status: str
+    faults: list[str]
+    misses_a_solution: bool  # without a claim that there is none better, so it is no fault
+
+
+def random_model(kind: str, seed: int) -> tuple[chap.Model, bool]:
+    """With whether it was built around a solution."""
+    random = np.random.default_rng([zlib.crc32(kind.encode()), seed])
+    sketch = KINDS[kind](random)
+    is_feasible = bool((sketch.below >= 0).all() and (sketch.above >= 0).all())
+    return sketch.model(maximize=random.random() < 0.5), is_feasible
+
+
+def trial(kind: str, seed: int, time_limit: float = 2.0) -> Outcome:
+    model, is_feasible = random_model(kind, seed)
+    preset: Preset = "competition" if seed % 4 == 3 else "default"
+    log, warnings = logging.getLogger("chap"), logging.handlers.BufferingHandler(1000)
+    warnings.setLevel(logging.WARNING)
+    log.addHandler(warnings)
+    result = chap.solve(model, time_limit=time_limit, threads=1, device="cpu", preset=preset)
+    log.removeHandler(warnings)
+    outcome = judge(model, result, is_feasible)
+    outcome.faults.extend(record.getMessage() for record in warnings.buffer)
+    return outcome
+
+
+def judge(model: chap.Model, result: chap.Result, is_feasible: bool = False) -> Outcome:
+    exact = ExactModel(model)
+    points = [x.tolist() for x in (_by_highs(model), result.x) if x is not None]
+    values = [exact.enumerated(), *map(exact.completed, points)]
+    least = min((value for value in values if value is not None), default=None)
+    faults = [] if result.x is None else _faults_of_solution(model, exact, result.x)
+    if result.x is not None and not chap.check(model, result.x, result.objective).valid:
+        faults.append("chap.check rejects the solution")
+    if result.status == "infeasible" and (is_feasible or least is not None):
+        faults.append("there is a solution")
+    if result.status == "unbounded" and not exact.relaxation_is_unbounded():
+        faults.append("the relaxation is bounded")
+    if least is None:
+        return Outcome(result.status, faults, False)
+    if result.bound is not None and exact.relaxation_is_unbounded():
+        faults.append("the model is unbounded")
+    reached = math.inf if result.x is None else dot(exact.cost, list(map(Fraction, result.x)))
+    slack = GAP_TOLERANCE + 1e-9 * abs(float(least))
+    if result.status == "optimal" and reached > least + slack:
+        faults.append(f"{float(least)!r} is better than {float(reached)!r}")
+    if result.bound is not None:
+        bound = (Fraction(result.bound) - Fraction(model.offset)) * (-1 if model.maximize else 1)
+        if bound > least + slack + math.ulp(model.offset):
+            faults.append(f"{float(least)!r} is beyond the bound {float(bound)!r}")
+    is_open = result.status in ("feasible", "unknown")
+    return Outcome(result.status, faults, is_open and reached > least + slack)
+
+
+def _faults_of_solution(model: chap.Model, exact: ExactModel, x: Floats) -> list[str]:
+    faults, values = [], list(map(Fraction, x))
+    is_within = ((model.lower <= x) & (x <= model.upper)) | (model.semicontinuous & (x == 0))
+    if not is_within.all() or (x != np.round(x))[model.integer].any():
+        faults.append("a value is outside its bounds, or not whole")
+    for a, b in exact.rows:
+        size = dot(list(map(abs, a)), list(map(abs, values)))
+        if (excess := dot(a, values) - b) > ROW_TOLERANCE + ROUNDING * size:
+            faults.append(f"a row is violated by {float(excess):.3g}")
+    return faults
+
+
+def _by_highs(model: chap.Model) -> Floats | None:
+    """HiGHS errs on such models too, so only its point is used, and that is checked."""
+    if not model.integer.any() or model.semicontinuous.any():
+        return None
+    rows = LinearConstraint(model.matrix, model.row_lower, model.row_upper)
+    x: Floats | None = milp(
+        -model.cost if model.maximize else model.cost,
+        integrality=model.integer,
+        bounds=Bounds(model.lower, model.upper),
+        constraints=rows if model.matrix.shape[0] else None,
+        options={"mip_rel_gap": 0, "node_limit": 1000, "time_limit": 2},
+    ).x
+    return x if x is not None and np.isfinite(x).all() else None

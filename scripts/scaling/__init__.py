@@ -1,0 +1,1 @@
+"""Large models, and what reading and searching them costs."""

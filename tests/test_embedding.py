@@ -1,0 +1,79 @@
+import gc
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import chap
+from chap import machine
+from scaling.generators import network_design
+from scaling.processes import cpu_seconds, family, memory
+
+pytestmark = pytest.mark.usefixtures("nothing_is_left_behind")
+
+
+def holdings():
+    gc.collect()
+    machine.release_free_memory()
+    return threading.active_count(), len(os.listdir("/proc/self/fd")), len(family(os.getpid()))
+
+
+def test_200_solves_leak_nothing():
+    """Every tenth lasts until HiGHS is at work. The model alone takes 1 MB."""
+    model = network_design(30_000, np.random.default_rng(0))
+
+    def solve(count):
+        for seed in range(count):
+            limit = 0.02 if seed % 10 else 0.6
+            chap.solve(model, time_limit=limit, threads=2, device="cpu", seed=seed)
+        return holdings(), memory(os.getpid())
+
+    (before, bytes_before), (after, bytes_after) = solve(20), solve(200)
+    assert after == before
+    assert bytes_after - bytes_before < 20e6
+
+
+def test_two_solves_at_once(examples):
+    paths = [examples / "knapsack.lp", examples / "set_cover.lp"]
+
+    def solve(path):
+        return chap.solve(path, threads=1, device="cpu", work_limit=1e8).x.tolist()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(solve, paths)) == list(map(solve, paths))
+
+
+def test_one_thread_means_one_core_for_all_processes():
+    def used():
+        return np.array([sum(map(cpu_seconds, family(os.getpid()))), time.perf_counter()])
+
+    model = network_design(100_000, np.random.default_rng(0))
+    with chap.Search(model, threads=1, device="cpu") as search:
+        search.wait(1)
+        before = used()
+        search.wait(3)
+        seconds, wall = used() - before
+    assert seconds < 1.15 * wall
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/pod/box", {"pod/box/cpu.max": "250000 100000"}, 2),
+        ("0::/pod/box", {"pod/box/cpu.max": "max 100000", "pod/cpu.max": "300000 100000"}, 3),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("3:cpu:/box", {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 6),
+    ],
+)
+def test_the_cores_follow_affinity_and_quota(membership, files, cores, tmp_path, monkeypatch):
+    for name, content in (files | {"cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content + "\n")
+    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(machine, "_HIERARCHY", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)))
+    assert machine.usable_cores() == cores
