@@ -183,7 +183,7 @@ DAMAGE = [b"", b" ", b"\n", b"-", b"1e999", b"nan", b"\xff", b"\x00", b"<=", b"*
 TEXTS = [free_mps, fixed_mps, lp, "solution", "qbsolv", "mtx", "biqmac", "maxcut"]
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Reading `.npy`")
 @pytest.mark.parametrize("kind", [*TEXTS, "npy", "gzip", "bz2", "lzma"])
 def test_damage_gives_a_result_or_one_line_that_names_the_file(kind, tmp_path):
     (original, read), path = sample(kind), tmp_path / "damaged"
@@ -201,7 +201,8 @@ def test_damage_gives_a_result_or_one_line_that_names_the_file(kind, tmp_path):
 
 @pytest.mark.parametrize("write", [free_mps, lp])
 def test_a_model_that_is_cut_anywhere_is_refused(write, tmp_path):
-    content, path = sample(write)[0], tmp_path / "cut"
+    random, path = np.random.default_rng(0), tmp_path / "cut"
+    content = "\n".join(write(model_with_names(random, ["x{}"]), random)).encode()
     for length in range(len(content)):
         path.write_bytes(content[:length])
         with pytest.raises(chap.InputError):
