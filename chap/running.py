@@ -5,12 +5,14 @@ import queue
 import threading
 from collections.abc import Callable, Iterable
 from concurrent import futures
+from dataclasses import replace
 from os import PathLike
 from types import TracebackType
 from typing import Self
 
 from numpy.typing import ArrayLike
 
+from chap.arrays import Floats
 from chap.errors import StopSearch
 from chap.formats import read_model
 from chap.kernels.cuda.device import choose_gpu_in_background, gpu_has_failed
@@ -44,18 +46,30 @@ class Search:
         preset: Preset = "default",
         start: Start | None = None,
         on_incumbent: Callable[[Incumbent], object] | None = None,
+        cluster: str | None = None,
     ) -> None:
-        threads = default_threads() if threads is None else threads
-        is_chosen = workers is not None
-        self._options = Options(time_limit, threads, device, seed, work_limit, preset, is_chosen)
+        names = (
+            None if workers is None else [workers] if isinstance(workers, str) else list(workers)
+        )
+        count = default_threads() if threads is None else threads
+        options = Options(time_limit, count, device, seed, work_limit, preset, names is not None)
         self.model = model if isinstance(model, Model) else read_model(model)
         start_point = None if start is None else as_point(self.model, start)
 
         from chap.search.portfolio import Portfolio
         from chap.workers import choose_workers
 
-        chosen = choose_workers(workers, self._options)
-        warmup("cpu", threads=threads)
+        # In a cluster, each GPU has a search of its own.
+        chosen = choose_workers(
+            names, options if cluster is None else replace(options, device="cpu")
+        )
+        warmup("cpu", threads=count)
+        self._team = None
+        if cluster is not None:
+            from chap.cluster.team import Team
+
+            self._team = Team(cluster, options, threads, names)
+        self._options = self._team.own_options if self._team else options
         self._wants_gpu = any(worker.needs_gpu or worker.likes_gpu for worker in chosen)
         self._on_incumbent = on_incumbent
         self._polled: Incumbent | None = None
@@ -67,9 +81,11 @@ class Search:
         self._supervisor = threading.Thread(target=self._supervise, name="chap", daemon=True)
         try:
             self._portfolio.start(start_point)
+            if self._team:
+                self._team.start(self.model, self._portfolio)
             self._supervisor.start()
         except BaseException:
-            self._portfolio.stop()
+            self._wind_up()
             raise
 
     @property
@@ -98,6 +114,10 @@ class Search:
         has_ended = self._ended.wait(timeout)
         self._raise_failure()
         return has_ended
+
+    def elite(self, count: int = 12) -> list[Floats]:
+        """Up to so many verified solutions that are good and unlike each other, best first."""
+        return self._portfolio.elite(count)
 
     def offer(self, point: Start) -> None:
         """Hand in a solution, or a partial or infeasible point to complete, as `start` does."""
@@ -134,7 +154,7 @@ class Search:
     def _supervise(self) -> None:
         gate, stopping = self._gate, self._portfolio.scheduler.stopping
         # Waking the GPU's driver takes a while, so the search is already under way.
-        choice = choose_gpu_in_background(self._options.device)
+        choice = choose_gpu_in_background(self._options.device, quietly=bool(self._team))
         try:
             while not stopping.is_set() and (left := self._options.time_limit - gate.elapsed()) > 0:
                 self._relay(min(left, POLL_SECONDS))
@@ -143,10 +163,11 @@ class Search:
         except BaseException as failure:
             self._failure = failure
         try:
-            self._portfolio.stop()
+            self._wind_up()
             left = min(self._options.time_limit - gate.elapsed(), LONGEST_WAKING_SECONDS)
             has_gpu = futures.wait([choice], max(left, 0)).done and not choice.exception()
             on_gpu = has_gpu and choice.result() and self._wants_gpu and not gpu_has_failed()
+            on_gpu = self._team.has_used_gpu if self._team else on_gpu
             self._result = self._portfolio.result("gpu" if on_gpu else "cpu")
             while not gate.news.empty():
                 self._relay(0.0)
@@ -156,6 +177,11 @@ class Search:
             self._failure = self._failure or failure
         finally:
             self._ended.set()
+
+    def _wind_up(self) -> None:
+        self._portfolio.stop()
+        if self._team:
+            self._team.close()
 
     def _relay(self, timeout: float) -> None:
         try:

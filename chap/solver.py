@@ -28,6 +28,7 @@ def solve(
     preset: Preset = "default",
     start: Start | None = None,
     on_incumbent: Callable[[Incumbent], object] | None = None,
+    cluster: str | None = None,
 ) -> Result:
     """Search for the best solution of a model, or of a model file.
 
@@ -55,6 +56,7 @@ def solve(
         preset=preset,
         start=start,
         on_incumbent=news.put,
+        cluster=cluster,
     )
     with search, contextlib.suppress(StopSearch):
         try:

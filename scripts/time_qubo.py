@@ -1,4 +1,4 @@
-"""Times the exact QUBO solver. `docs/qubo.md` has the figures and their commands."""
+"""Times the exact QUBO solver. `docs/benchmarks.md` has the figures and their commands."""
 
 import argparse
 import csv
@@ -85,13 +85,25 @@ def published(arguments: argparse.Namespace, **options: Any) -> None:
             )
 
 
+def cluster(arguments: argparse.Namespace, **options: Any) -> None:
+    """The times include the start and the end of Ray."""
+    q, times = dense(arguments.size, 0), []
+    for workers, address in ((1, "local"), (2, "local"), (2, None)):
+        own = options | {"threads": workers, "cluster": address}
+        result, seconds = timed(q, method="exhaustive", **own)
+        times.append(seconds)
+        label = f"{workers} {'Ray workers' if address else 'threads, without Ray'}"
+        outcome = f"{result.status} {result.objective} in {seconds:.1f} s"
+        print(f"{label}: {outcome} ({result.seconds:.1f} s of search), {times[0] / seconds:.2f} x")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--time-limit", type=float, default=60.0)
     commands = parser.add_subparsers(required=True)
-    for run in (exhaustive, paper, pruned, published):
+    for run in (exhaustive, paper, pruned, published, cluster):
         command = commands.add_parser(run.__name__)
         command.set_defaults(run=run)
         if run is published:

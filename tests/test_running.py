@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import chap
+from tests.cli.running import eventually
 
 OPTIONS = {"threads": 1, "device": "cpu"}
 IDLE = OPTIONS | {"workers": ["polish", "qubo"], "preset": "competition"}  # they need a point
@@ -92,3 +93,20 @@ def test_an_exception_in_a_callback_reaches_the_caller(cover):
         chap.Search(cover, **OPTIONS, start=np.ones(200), on_incumbent=lambda _: 1 / 0),
     ):
         pass
+
+
+def test_the_elite_is_verified_and_begins_with_the_best(cover):
+    with chap.Search(cover, **OPTIONS) as search:
+        elite = eventually(lambda: len(found := search.elite(3)) == 3 and found)
+    verdicts = [chap.check(cover, x) for x in elite]
+    assert all(verdict.valid for verdict in verdicts)
+    assert len({x.tobytes() for x in elite}) > 1
+    assert [x.tolist() for x in search.elite()] == [search.stop().x.tolist()]
+
+
+def test_a_wrong_point_from_another_search_is_turned_down(cover):
+    with chap.Search(cover, **IDLE) as search:
+        points = [np.zeros(200), np.full(200, np.nan), np.ones(201), np.ones(200)]
+        taken = [search._portfolio.take_solution(x, "lns@1") for x in points]
+    assert taken == [False, False, False, True]
+    assert search.stop().incumbents[0].objective == cover.cost.sum()

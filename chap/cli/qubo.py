@@ -10,6 +10,7 @@ import typer
 
 import chap
 from chap.cli.terminal import (
+    ClusterOption,
     Device,
     DeviceOption,
     JsonOption,
@@ -44,6 +45,10 @@ def qubo(
     device: DeviceOption = Device.AUTO,
     threads: ThreadsOption = None,
     time_limit: Annotated[float | None, typer.Option(help="Seconds.", show_default="none")] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the progress here, and go on from it.")
+    ] = None,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
     quiet: QuietOption = False,
 ) -> None:
@@ -57,6 +62,8 @@ def qubo(
         device=device.value,
         threads=threads,
         time_limit=time_limit,
+        checkpoint=checkpoint,
+        cluster=cluster,
     )
     is_cut = format is Format.MAXCUT
     objectives = (0 - result.objectives if is_cut else result.objectives).tolist()

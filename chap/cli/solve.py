@@ -15,6 +15,7 @@ from chap.cli.plot import check_plot, draw_plot
 from chap.cli.solution_files import BestFile, CompetitionFolder, SolutionWriter, clear_all
 from chap.cli.terminal import (
     NO_SOLUTION,
+    ClusterOption,
     Device,
     DeviceOption,
     JsonOption,
@@ -51,6 +52,7 @@ def solve(
     ] = 60.0,
     threads: ThreadsOption = None,
     device: DeviceOption = Device.AUTO,
+    cluster: ClusterOption = None,
     start: Annotated[
         Path | None,
         typer.Option(
@@ -132,6 +134,7 @@ def solve(
             preset=preset.value,
             start=start,
             on_incumbent=on_incumbent,
+            cluster=cluster,
         ) as search:
             writer.start()
             while not signals and not search.wait(REFRESH_SECONDS):

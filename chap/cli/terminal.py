@@ -29,6 +29,10 @@ DeviceOption = Annotated[Device, typer.Option(help="With auto, a GPU is used if 
 ThreadsOption = Annotated[
     int | None, typer.Option(metavar="N", help="CPU threads.", show_default="all cores, up to 16")
 ]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Use a Ray cluster: HOST:PORT, auto or local."),
+]
 QuietOption = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 

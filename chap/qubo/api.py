@@ -1,9 +1,11 @@
 """`solve_qubo`. The search is imported on first use, since Numba is slow to import."""
 
 import math
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -40,11 +42,14 @@ def solve_qubo(
     device: Device = "auto",
     threads: int | None = None,
     time_limit: float | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    cluster: str | None = None,
 ) -> QuboResult:
     """Minimise x'Qx over binary x, for any square matrix, dense or sparse.
 
     Finds the `top` lowest states and proves them. At the time limit or at Ctrl-C, it returns the
-    best so far. `docs/qubo.md` explains the methods and what "exact" means for floats.
+    best so far. A `checkpoint` file keeps the progress, and a later call goes on from it.
+    `docs/qubo.md` explains the methods and what "exact" means for floats.
     """
     options = Options(
         math.inf if time_limit is None else time_limit,
@@ -57,22 +62,35 @@ def solve_qubo(
         raise InputError(f"top must be a whole number from 1, not {top}")
     terms = Terms.of(matrix)
 
-    from chap.qubo.solver import lowest_states
+    from chap.qubo.checkpoint import Checkpoint
+    from chap.qubo.plan import Plan
+    from chap.qubo.solver import carry_out
     from chap.qubo.warmup import load_qubo_kernels
 
-    load_qubo_kernels()
-    with closing(Effort(options.threads, device, options.time_limit)) as effort:
+    file = None if checkpoint is None else Checkpoint(Path(checkpoint), terms, int(top))
+    plan, farm = (file and file.read()) or Plan.of(terms, method, top), None
+    if file:
+        file.begin(plan)
+    with ExitStack() as ending:
+        if cluster is not None:
+            from chap.cluster.farm import RayFarm
+
+            farm, device = ending.enter_context(closing(RayFarm(cluster, options))), "cpu"
+        load_qubo_kernels()
+        effort = ending.enter_context(closing(Effort(options.threads, device, options.time_limit)))
+        effort.farm = farm
         effort.wants_gpu(cpu_seconds=0)  # fails at once if a GPU is demanded and missing
-        states, proven = lowest_states(terms, method, top, effort)
+        carry_out(plan, method, effort, file)
+        states, seconds = plan.lowest_states(), effort.elapsed()
     energies = terms.energies(states)
     order = np.argsort(energies, kind="stable")
     ranked = states[order].astype(np.int64)
     return QuboResult(
-        status="optimal" if proven else "feasible",
+        status="optimal" if plan.is_proven() else "feasible",
         objective=energies[order[0]].item(),
         x=ranked[0],
         objectives=energies[order],
         states=ranked,
-        device="gpu" if effort.on_gpu else "cpu",
-        seconds=effort.elapsed(),
+        device="gpu" if (farm or effort).on_gpu else "cpu",
+        seconds=seconds,
     )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from chap.kernels.cuda.device import choose_gpu
 from chap.options import Device
@@ -24,15 +24,39 @@ class OutOfTimeError(Exception):
     pass
 
 
+class Shard(Protocol):
+    """A piece of a search that can be pickled, and run anywhere and more than once."""
+
+    def run(self, effort: "Effort") -> Any: ...
+
+
+class Farm(Protocol):
+    """Runs shards in other processes."""
+
+    on_gpu: bool
+
+    def width(self) -> int:
+        """How many can run at once. With 0, the caller must run them itself."""
+
+    def running(self) -> int: ...
+
+    def start(self, shard: Shard) -> None: ...
+
+    def finished(self) -> list[tuple[Any, Any]]:
+        """After a short wait, shards with their outcomes. That of a lost one is None."""
+
+
 class Effort:
     def __init__(self, threads: int, device: Device, time_limit: float = math.inf) -> None:
+        self.farm: Farm | None = None
+        self.save: Callable[[bool], None] = lambda at_once: None  # the progress so far
         self.threads = threads
         self.device = device
         self.time_limit = time_limit
         self.on_gpu = False
         self._may_try_gpu = device != "cpu"
         self._started = time.perf_counter()
-        self._next_report = REPORT_SECONDS
+        self.next_report = REPORT_SECONDS
         self._pool = ThreadPoolExecutor(threads, "chap-qubo")
 
     def close(self) -> None:
@@ -61,8 +85,8 @@ class Effort:
             wait(futures)
 
     def report(self, progress: Callable[[], str]) -> None:
-        if (now := self.elapsed()) >= self._next_report:
-            self._next_report = now + max(REPORT_SECONDS, now / 20)
+        if (now := self.elapsed()) >= self.next_report:
+            self.next_report = now + max(REPORT_SECONDS, now / 20)
             log.info("%8.1f s  %s", now, progress())
 
 

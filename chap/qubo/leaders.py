@@ -2,6 +2,7 @@
 
 import math
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,9 @@ class Leaders:
         )
         self._near_misses = 0
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Leaders, (self.terms, self.top), {"ranking": self.ranking}
 
     def threshold(self, copy: Copy) -> int:
         """Every state that is this low in the copy must be offered."""

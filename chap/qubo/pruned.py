@@ -1,33 +1,28 @@
 """Pruned search: solves the first 2, 3, ... spins alone, and bounds each by the earlier ones.
 
-`kernels/cpu/pruning.py` has the bound. Here are the order of the spins and the sharing of work.
+`kernels/cpu/pruning.py` has the bound. Here are the order of the spins and of the searches.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from chap.arrays import Ints
-from chap.kernels.cpu.pruning import Glass, Goal, Tasks, explore, new_path
+from chap.kernels.cpu.pruning import Glass, Goal
 from chap.qubo.effort import Effort
-from chap.qubo.leaders import Leaders
-from chap.qubo.rounding import Copy, total
+from chap.qubo.exploration import Exploration, energy, root, spins_of
+from chap.qubo.leaders import Leaders, TooCloseError
+from chap.qubo.plan import Part, Stage
+from chap.qubo.rounding import Copy, copies, total
 from chap.qubo.spins import SpinTabu, couplings_of, states_of
-from chap.qubo.terms import Numbers
-
-if TYPE_CHECKING:
-    from chap.kernels.cuda.pruning import Explorer
+from chap.qubo.terms import Numbers, digest
 
 DIRECT_SHARE = 0.1  # of the nested search's time
-FIRST_STEPS = 20_000  # before the work is shared out
-ROUND_STEPS = 1_000_000  # for each thread
 TABU_STEPS_PER_SPIN = 3  # times the number of spins
 MOST_TABU_STEPS = 30_000
-MOST_GPU_SPINS = 128
 
 
 def load_32(linear: Numbers, pairs: Numbers) -> float:
@@ -36,22 +31,46 @@ def load_32(linear: Numbers, pairs: Numbers) -> float:
 
 
 def search_pruned(
-    copy: Copy, leaders: Leaders, effort: Effort, patience: Callable[[], float] = lambda: math.inf
+    part: Part, effort: Effort, patience: Callable[[], float] = lambda: math.inf
 ) -> bool:
     """False if it gave up, after the seconds that `patience` allows.
 
-    A direct search runs beside the nested one. It wins where the linear terms decide nearly
-    everything, for the nested problems lack them and can then be far harder than the whole.
+    It searches ever wider copies, until one can tell the lowest states from the rest.
     """
-    searches = [PrunedSearch(copy, leaders, effort, nested).rounds() for nested in (True, False)]
-    seconds = [0.0, 0.0]
-    while sum(seconds) <= patience():
-        turn, started = int(seconds[1] < DIRECT_SHARE * seconds[0]), effort.elapsed()
-        if not next(searches[turn], False):
+    terms, begun = part.leaders.terms, {stage.copy for stage in part.stages.values()}
+    wider = list(copies(terms.linear, terms.pairs.toarray(), [load_32]))
+    first = next((at for at, copy in enumerate(wider) if _digest(copy) in begun), 0)
+    for copy in wider[first:]:
+        try:
+            return _race(copy, part, effort, patience)
+        except TooCloseError:
+            part.stages = {}
+    raise AssertionError("the widest copy never gives up")
+
+
+def _race(copy: Copy, part: Part, effort: Effort, patience: Callable[[], float]) -> bool:
+    """A direct search runs beside the nested one.
+
+    It wins where the linear terms decide nearly everything, for the nested problems lack them and
+    can then be far harder than the whole.
+    """
+    nested, direct = (
+        PrunedSearch(copy, part.leaders, effort, name == "nested", part.stages.get(name))
+        for name in ("nested", "direct")
+    )
+    while nested.stage.seconds + direct.stage.seconds <= patience():
+        is_behind = direct.stage.seconds < DIRECT_SHARE * nested.stage.seconds
+        if not (direct if is_behind else nested).advance():
             return True
-        seconds[turn] += effort.elapsed() - started
+        part.stages = {"nested": nested.stage, "direct": direct.stage}
+        effort.save(False)
         effort.check_time()
+        effort.report(nested.progress)
     return False
+
+
+def _digest(copy: Copy) -> str:
+    return digest(copy.linear, copy.pairs)
 
 
 def spin_order(couplings: Ints) -> Ints:
@@ -69,103 +88,72 @@ def spin_order(couplings: Ints) -> Ints:
 
 
 class PrunedSearch:
-    def __init__(self, copy: Copy, leaders: Leaders, effort: Effort, nested: bool = True) -> None:
-        self._copy, self._leaders, self._effort, self._nested = copy, leaders, effort, nested
+    def __init__(
+        self, copy: Copy, leaders: Leaders, effort: Effort, nested: bool, stage: Stage | None = None
+    ) -> None:
+        self._copy, self._leaders, self._effort = copy, leaders, effort
         couplings = couplings_of(copy.linear, sp.csr_array(copy.pairs)).toarray()
-        # A direct search fixes the spin that carries the linear terms first.
-        direct_order = np.append(spin_order(copy.pairs), len(copy.pairs))
-        self._order = spin_order(couplings) if nested else direct_order
-        couplings = couplings[np.ix_(self._order, self._order)]
+        if stage is None or stage.copy != _digest(copy):
+            stage = _first_stage(copy, couplings, nested)
+        self.stage, self._spins = stage, len(couplings)
+        couplings = couplings[np.ix_(stage.order, stage.order)]
         self._tabu = SpinTabu(sp.csr_array(couplings))
-        self._earlier = np.tril(couplings)
         self._constant = int(2 * copy.linear.sum() + np.triu(copy.pairs).sum())
-        self.width = 32 if np.abs(self._earlier).sum() < 2**31 else 64
-        narrow = np.ascontiguousarray(self._earlier, f"int{self.width}")
+        self.width = 32 if np.abs(np.tril(couplings)).sum() < 2**31 else 64
+        narrow = np.ascontiguousarray(np.tril(couplings), f"int{self.width}")
         reach = np.abs(narrow).sum(axis=1, dtype=narrow.dtype)
-        self._glass = Glass(narrow, reach, np.zeros(len(reach) + 1, narrow.dtype))
-        self._paths = [new_path(self._glass) for _ in range(effort.threads)]
-        self._gpu: Explorer | None = None
+        self._glass = Glass(narrow, reach, stage.ground.astype(narrow.dtype))
+        self._exploration = Exploration(self._glass, effort)
 
-    def rounds(self) -> Iterator[bool]:
-        """Yields True after each round of work, and ends when the leaders are proven."""
-        spins, ground = len(self._order), self._glass.ground
-        ground[1:] = -self._glass.reach.cumsum()  # a weak bound, until a search gives the exact one
-        best = np.ones(0, np.int64)
-        for size in range(2 if self._nested else spins, spins + 1):
-            steps = min(TABU_STEPS_PER_SPIN * size**2, MOST_TABU_STEPS)
-            start = np.append(best, np.ones(size - len(best)))
-            best = self._tabu.improve(start, steps).astype(np.int64)
-            ground[size] = self._energy(best)
-            for states in self._explore(functools.partial(self._lower_goal, size)):
-                for state in states:
-                    if (energy := self._energy(state)) < ground[size]:
-                        best, ground[size] = state, energy
-                yield True
-                if size == spins:
-                    self._offer(best[None])
-        self._offer(best[None])
-        # More states are wanted, or rounding may have hidden the lowest.
-        if self._wider_goal().threshold >= ground[spins]:
-            for states in self._explore(self._wider_goal):
-                self._offer(states)
-                yield True
+    def progress(self) -> str:
+        return f"searching {min(self.stage.size, self._spins) - 1} of {self._spins - 1} variables"
 
-    def _lower_goal(self, size: int) -> Goal:
-        return Goal(size, int(self._glass.ground[size]) - 1, 0)
+    def advance(self) -> bool:
+        """Work for one round. False if the leaders are proven, and there was nothing to do."""
+        started, stage, ground = self._effort.elapsed(), self.stage, self._glass.ground
+        if not len(stage.tasks):
+            if stage.size > self._spins or not len((stage := self._next_search(stage)).tasks):
+                return False
+            self._exploration.begin()
+        size, best, wants_lowest = stage.size, stage.best, stage.size <= self._spins
+        goal = Goal(size, int(ground[size]) - 1, 0) if wants_lowest else self._wider_goal()
+        tasks = self._exploration.round(stage.tasks, goal, wants_lowest)
+        found, tasks = spins_of(tasks[tasks[:, 0] == 0], goal.size), tasks[tasks[:, 0] > 0]
+        for spins in found if wants_lowest else ():
+            if (lower := energy(self._glass, spins)) < ground[size]:
+                best, ground[size] = spins, lower
+        if size >= self._spins:
+            self._offer(best[None] if wants_lowest else found)
+        seconds = stage.seconds + self._effort.elapsed() - started
+        self.stage = replace(stage, ground=ground.copy(), best=best, tasks=tasks, seconds=seconds)
+        return True
+
+    def _next_search(self, stage: Stage) -> Stage:
+        size, spins, ground = stage.size + 1, self._spins, self._glass.ground
+        if size > spins:  # more states are wanted, or rounding may have hidden the lowest
+            is_needed = self._wider_goal().threshold >= ground[spins]
+            return replace(stage, size=size, tasks=root(spins, spins) if is_needed else stage.tasks)
+        start = np.append(stage.best, np.ones(size - len(stage.best)))
+        steps = min(TABU_STEPS_PER_SPIN * size**2, MOST_TABU_STEPS)
+        best = self._tabu.improve(start, steps).astype(np.int64)
+        ground[size] = energy(self._glass, best)
+        return replace(stage, size=size, best=best, tasks=root(size, spins))
 
     def _wider_goal(self) -> Goal:
-        size = len(self._order)
         threshold = 4 * self._leaders.threshold(self._copy) - self._constant
-        threshold = min(threshold, int(self._glass.reach.sum()))
+        threshold, size = min(threshold, int(self._glass.reach.sum())), self._spins
         # If a flip would take a state at the threshold below the ground, there is no such state.
         return Goal(size, threshold, (threshold - int(self._glass.ground[size])) // 2 + 1)
 
-    def _energy(self, spins: Ints) -> int:
-        return int(spins @ self._earlier[: len(spins), : len(spins)] @ spins)
-
     def _offer(self, spins: Ints) -> None:
-        states = states_of(spins[:, np.argsort(self._order)])
-        self._leaders.offer_from(self._copy, states)
+        self._leaders.offer_from(self._copy, states_of(spins[:, np.argsort(self.stage.order)]))
 
-    def _explore(self, goal: Callable[[], Goal]) -> Iterator[Ints]:
-        """Yields the spins of the states that meet the goal, after each round."""
-        size, effort = goal().size, self._effort
-        tasks = np.zeros((1, 1 + max(math.ceil(len(self._order) / 32), 4)), np.uint32)
-        tasks[0, 0] = size - 1  # by symmetry, the last spin may stay at -1
-        steps = FIRST_STEPS
-        while len(tasks):
-            if size <= MOST_GPU_SPINS and self._is_for_gpu(steps):
-                tasks = self._on_gpu(tasks, goal())
-            else:
-                tasks = self._on_cpu(tasks, goal(), steps)
-            steps = min(4 * steps, ROUND_STEPS)
-            is_state = tasks[:, 0] == 0
-            words = np.ascontiguousarray(tasks[is_state, 1:])
-            bits = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
-            yield 2 * bits[:, :size].astype(np.int64) - 1
-            tasks = tasks[~is_state]
-            if self._nested:
-                effort.report(lambda: f"searching {size - 1} of {len(self._order) - 1} variables")
 
-    def _is_for_gpu(self, steps: int) -> bool:
-        # What is still to come takes several times as long as all before. A first round is short.
-        wanted = self._effort.wants_gpu(3 * self._effort.elapsed())
-        return wanted and (steps > FIRST_STEPS or self._effort.device == "gpu")
-
-    def _on_cpu(self, tasks: Tasks, goal: Goal, steps: int) -> Tasks:
-        threads = min(len(tasks), len(self._paths))
-        tasks = tasks[np.argsort(tasks[:, 0], kind="stable")]  # small ones first, or they pile up
-
-        def work(thread: int) -> Tasks:
-            own = tasks[thread::threads].copy()
-            left = np.empty((goal.size + 1, tasks.shape[1]), np.uint32)
-            begun, count = explore(self._glass, goal, self._paths[thread], own, steps, left)
-            return np.concatenate([left[:count], own[begun:]])
-
-        return np.concatenate(self._effort.side_by_side(work, range(threads)))
-
-    def _on_gpu(self, tasks: Tasks, goal: Goal) -> Tasks:
-        from chap.kernels.cuda.pruning import Explorer
-
-        self._gpu = self._gpu or Explorer(self._glass)
-        return self._gpu.explore(tasks, goal)
+def _first_stage(copy: Copy, couplings: Ints, nested: bool) -> Stage:
+    # A direct search fixes the spin that carries the linear terms first.
+    spins = len(couplings)
+    order = spin_order(couplings) if nested else np.append(spin_order(copy.pairs), spins - 1)
+    reach = np.abs(np.tril(couplings[np.ix_(order, order)])).sum(axis=1)
+    ground = np.append(0, -reach.cumsum())  # a weak bound, until a search gives the exact one
+    size, no_spins = 1 if nested else spins - 1, np.ones(0, np.int64)
+    return Stage(_digest(copy), order, size, ground, no_spins, root(spins, spins)[:0])

@@ -1,21 +1,19 @@
-"""Reduces a QUBO, searches its parts, and puts the answer together."""
+"""Searches the parts of a QUBO, each by the method that suits it."""
 
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from chap.options import QuboMethod
 from chap.qubo import exhaustive
+from chap.qubo.checkpoint import Checkpoint
 from chap.qubo.effort import Effort, OutOfTimeError
-from chap.qubo.leaders import Leaders, TooCloseError
-from chap.qubo.pruned import load_32, search_pruned
-from chap.qubo.reduction import combine, components, fix_dominated
-from chap.qubo.rounding import Copy, Load, copies
+from chap.qubo.leaders import Leaders
+from chap.qubo.plan import Part, Plan
+from chap.qubo.pruned import search_pruned
 from chap.qubo.spins import SpinTabu, couplings_of, states_of
-from chap.qubo.terms import States, Terms
 
 log = logging.getLogger("chap")
 
@@ -26,31 +24,19 @@ PRUNED_TRIAL = 0.25  # of the time that an exhaustive search would take
 TRIVIAL_SECONDS = 0.002
 
 
-def lowest_states(
-    terms: Terms, method: QuboMethod, top: int, effort: Effort
-) -> tuple[States, bool]:
-    """Up to `top` states, and whether they are proven to be the lowest."""
-    fixed, free = np.zeros(terms.size, np.uint8), np.arange(terms.size)
-    if method == "exhaustive":
-        groups = [free] if terms.size else []
-    else:
-        if top == 1:
-            fixed, free, terms = fix_dominated(terms)
-        groups = components(terms)
-    # Light variables go first, where the kernels keep them in their narrowest integers.
-    weight = np.abs(terms.linear) + abs(terms.pairs).sum(axis=1)
-    groups = [group[np.argsort(weight[group], kind="stable")] for group in groups]
-    parts = [Leaders(terms.among(group), top) for group in groups]
-    for leaders in parts:
-        leaders.offer(np.zeros((1, leaders.terms.size), np.uint8))
-    proven = False
+def carry_out(plan: Plan, method: QuboMethod, effort: Effort, file: Checkpoint | None) -> None:
+    """Until all is proven, or until the time limit or Ctrl-C."""
+    if file:
+        effort.save = lambda at_once: file.save(plan, at_once)
+    unproven = [part for part in plan.parts if not part.is_proven]
     with contextlib.suppress(OutOfTimeError, KeyboardInterrupt):
-        for leaders in parts:
-            _guess(leaders, effort, runs=1)
-        outcomes = [_prove(leaders, method, effort) for leaders in parts]
-        proven = all(outcomes)
-    rankings = [(free[group], *part.ranking) for group, part in zip(groups, parts, strict=True)]
-    return combine(fixed, rankings, top), proven
+        for part in unproven:
+            _guess(part.leaders, effort, runs=1)
+        for part in unproven:
+            part.is_proven = _prove(part, method, effort)
+            part.stages = {}
+            effort.save(False)
+    effort.save(True)
 
 
 def _guess(leaders: Leaders, effort: Effort, runs: int) -> None:
@@ -69,34 +55,24 @@ def _guess(leaders: Leaders, effort: Effort, runs: int) -> None:
         effort.check_time()
 
 
-def _prove(leaders: Leaders, method: QuboMethod, effort: Effort) -> bool:
-    size = leaders.terms.size
+def _prove(part: Part, method: QuboMethod, effort: Effort) -> bool:
+    size = len(part.variables)
     if size > MOST_VARIABLES:
         log.warning("%d connected variables are too many to prove; using tabu search alone", size)
-        _guess(leaders, effort, TABU_RUNS_WITHOUT_PROOF)
+        _guess(part.leaders, effort, TABU_RUNS_WITHOUT_PROOF)
         return False
 
-    def prune(copy: Copy) -> bool:
-        trial = math.inf if method == "pruned" else PRUNED_TRIAL
-        return search_pruned(
-            copy, leaders, effort, lambda: trial * exhaustive.expected_seconds(size, effort)
-        )
-
-    def enumerate_all(copy: Copy) -> bool:
-        exhaustive.search_all(copy, leaders, effort)
-        return True
+    def expected() -> float:
+        return exhaustive.expected_seconds(size, effort)
 
     effort.check_time()
-    is_small = method == "auto" and exhaustive.expected_seconds(size, effort) < TRIVIAL_SECONDS
-    if method != "exhaustive" and not is_small and _widening(leaders.terms, [load_32], prune):
+    is_promising = method == "auto" and not part.ledger and expected() >= TRIVIAL_SECONDS
+    trial = math.inf if method == "pruned" else PRUNED_TRIAL
+    if (method == "pruned" or is_promising) and search_pruned(
+        part, effort, lambda: trial * expected()
+    ):
         return True
-    effort.wants_gpu(exhaustive.expected_seconds(size, effort))
-    return _widening(leaders.terms, exhaustive.loads(effort), enumerate_all)
-
-
-def _widening(terms: Terms, loads: Sequence[Load], search: Callable[[Copy], bool]) -> bool:
-    """Search ever wider copies, until one can tell the lowest states from the rest."""
-    for copy in copies(terms.linear, terms.pairs.toarray(), loads):
-        with contextlib.suppress(TooCloseError):
-            return search(copy)
-    raise AssertionError("the widest copy never gives up")
+    part.stages = {}
+    effort.wants_gpu(expected())
+    exhaustive.Enumeration(part, effort).run()
+    return True

@@ -1,5 +1,6 @@
 """A QUBO as linear and pair terms."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,3 +75,12 @@ def as_square(matrix: Any) -> sp.csr_array:
         raise InputError("the QUBO matrix is so large that its energies would overflow")
     exact = total < LARGEST_EXACT and (q.data == np.round(q.data)).all()
     return sp.csr_array(q.astype(np.int64 if exact else np.float64))
+
+
+def digest(*arrays: Numbers) -> str:
+    """The same on every machine, and in every release: checkpoints hold it."""
+    sha = hashlib.sha256()
+    for array in arrays:
+        kind = "<f8" if array.dtype.kind == "f" else "<i8"
+        sha.update(f"{kind}{array.size}".encode() + (array + 0).astype(kind).tobytes())  # no -0.0
+    return sha.hexdigest()

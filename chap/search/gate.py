@@ -43,10 +43,15 @@ class Gate:
         with self._lock:
             self._is_open = False
 
-    def submit(self, x: Floats, worker: str) -> bool:
-        """Verify a point of the model, and keep it if it is the best. False if it is infeasible."""
+    def verify(self, x: Floats) -> Floats | None:
         certified = certify(self._model, x[: len(self._model.cost)])  # without any switches
         if certified is not None:
+            certified.flags.writeable = False
+        return certified
+
+    def submit(self, x: Floats, worker: str) -> bool:
+        """Verify a point of the model, and keep it if it is the best. False if it is infeasible."""
+        if (certified := self.verify(x)) is not None:
             self._keep(certified, worker)
         return certified is not None
 

@@ -1,5 +1,6 @@
 """One search: starts the workers on the original model, and moves them once it is presolved."""
 
+import contextlib
 import logging
 import math
 import threading
@@ -9,17 +10,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from chap.arrays import Floats
-from chap.highs.process import HighsLauncher
+from chap.highs.process import HighsError, HighsLauncher
 from chap.kernels.cuda.device import has_driver
 from chap.model import Model
 from chap.options import Options
 from chap.result import Result, WorkerStats
 from chap.search.completion import complete
 from chap.search.crew import Crew
+from chap.search.elite import Point
 from chap.search.gate import Gate
 from chap.search.memory import Allowance, Footprint
 from chap.search.pool import Pool
@@ -54,6 +57,7 @@ class Portfolio:
         self._pool: Pool | None = None
         self._to_complete: list[Worker] = []  # until there is a space to do it in
         self._outside_lp: Floats | None = None
+        self._lifted: WeakKeyDictionary[Point, Floats | None] = WeakKeyDictionary()
         self._moving = threading.RLock()
         self._highs = HighsLauncher(repeatable=options.work_limit is not None)
         self._presolver = self._highs.launch()
@@ -76,6 +80,25 @@ class Portfolio:
                 self._start_completions()
         elif pool := self._pool:
             pool.adopt(point, giver)
+
+    def take_solution(self, x: Floats, giver: str) -> bool:
+        """From another search, and held to the same standard as this one's. False if it fails."""
+        is_solution = x.shape == self._model.cost.shape and self.gate.submit(x, giver)
+        if is_solution and (pool := self._pool):
+            pool.adopt(x, giver)
+        return is_solution
+
+    def elite(self, count: int) -> list[Floats]:
+        """Verified solutions of the model: the best, and then the pool's next."""
+        best, pool = self.gate.best, self._pool
+        others = (self._verified(pool, point) for point in pool.elite()[1:count]) if pool else ()
+        return [best.x, *(x for x in others if x is not None)][:count] if best else []
+
+    def _verified(self, pool: Pool, point: Point) -> Floats | None:
+        if point not in self._lifted:
+            with contextlib.suppress(HighsError):
+                self._lifted[point] = self.gate.verify(pool.space.lift(point.x))
+        return self._lifted.get(point)
 
     def take_lp_point(self, x: Floats) -> None:
         if np.isfinite(x).all():

@@ -1,7 +1,5 @@
 """The heuristics, one a file. They meet only in the pool."""
 
-from collections.abc import Iterable
-
 from chap.errors import InputError
 from chap.kernels.cuda.device import choose_gpu, has_driver
 from chap.options import Options
@@ -47,10 +45,10 @@ WORKERS = (
 )
 
 
-def choose_workers(names: Iterable[str] | None, options: Options) -> list[Worker]:
+def choose_workers(names: list[str] | None, options: Options) -> list[Worker]:
     """Those that are named, or all, as far as the preset and the device allow."""
     known = {worker.name: worker for worker in WORKERS}
-    wanted = dict.fromkeys(known if names is None else [names] if isinstance(names, str) else names)
+    wanted = dict.fromkeys(known if names is None else names)
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"there is no worker {unknown[0]!r}; choose from {', '.join(known)}")
     chosen = [known[name] for name in wanted]

@@ -98,7 +98,7 @@ def test_exhaustive_at_and_past_the_edge_of_each_width(device, width, measure, e
         found = leaders.Leaders(Terms.of(q), top=2**15 if device == "cpu" else 5)
         effort = Effort(1, device)
         effort.wants_gpu(0)
-        exhaustive.search_all(copy, found, effort)
+        exhaustive.search_units(copy, found, effort, range(1))
         assert found.ranking[1].tolist() == np.sort(all_energies(q))[: found.top].tolist()
 
 
@@ -109,7 +109,8 @@ def test_pruned_at_and_past_the_edge_of_32_bits(excess, sign, device):
     q[0, 1] += (2**31 - 1 - 3 * q.sum() + np.trace(q)) // 3 + excess
     q *= sign or np.random.default_rng(2).choice([-1, 1], q.shape)
     if sign:
-        search = pruned.PrunedSearch(copy_of(q), leaders.Leaders(Terms.of(q), 1), Effort(1, "cpu"))
+        found = leaders.Leaders(Terms.of(q), 1)
+        search = pruned.PrunedSearch(copy_of(q), found, Effort(1, "cpu"), nested=True)
         assert search.width == 32 * (1 + excess)
     assert_lowest(q, 40, method="pruned", device=device)
 
@@ -153,7 +154,7 @@ def test_the_threshold_covers_every_state_that_is_truly_lower():
 def test_the_methods_agree_where_the_work_is_split(kind, device, monkeypatch):
     """Without a good start, so that the searches must find the states themselves."""
     monkeypatch.setattr(pruned, "TABU_STEPS_PER_SPIN", 0)
-    monkeypatch.setattr(pruned, "FIRST_STEPS", 50)
+    monkeypatch.setattr("chap.qubo.exploration.FIRST_STEPS", 50)
     monkeypatch.setattr("chap.qubo.solver._guess", lambda *_, **__: None)
     q = MATRICES[kind](np.random.default_rng(6), 31 if device == "cpu" else 37)
     for top in (1, 20):
@@ -242,5 +243,7 @@ def test_either_pruned_search_is_exact_on_its_own(nested, top, device, monkeypat
     for seed, kind in itertools.product(range(4), ["small", "ties", "sparse"]):
         q = MATRICES[kind](np.random.default_rng(seed), 13)
         found = leaders.Leaders(Terms.of(q), top)
-        list(pruned.PrunedSearch(copy_of(q), found, Effort(1, device), nested).rounds())
+        search = pruned.PrunedSearch(copy_of(q), found, Effort(1, device), nested)
+        while search.advance():
+            pass
         assert found.ranking[1].tolist() == np.sort(all_energies(q))[:top].tolist()

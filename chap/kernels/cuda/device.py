@@ -61,12 +61,12 @@ def choose_gpu(device: Device) -> bool:
     return usable
 
 
-def choose_gpu_in_background(device: Device) -> Future[bool]:
+def choose_gpu_in_background(device: Device, quietly: bool) -> Future[bool]:
     choice: Future[bool] = Future()
 
     def choose() -> None:
         try:
-            choice.set_result(choose_gpu(device))
+            choice.set_result(not (quietly and device == "cpu") and choose_gpu(device))
         except InputError as error:
             choice.set_exception(error)
 

@@ -17,6 +17,7 @@ Offer = Callable[[Floats], object]  # takes a point of the search space
 Solving = Generator[int, None, bool]
 
 NODE_WORK = 1_000_000  # what a node of HiGHS counts as, where the clock must not be used
+NESTED_SEARCHES = ("rins", "rens", "root_reduced_cost")
 OVERRUN = 4.0  # times its budget, after which HiGHS is stopped
 
 
@@ -117,6 +118,8 @@ class HighsSolver:
             "mip_max_improving_sols": 1 if subproblem.least_gain == np.inf else 2**31 - 1,
             "random_seed": int(self._context.random.integers(2**31 - 1)),
         }
+        if not highs.is_sliced:  # their work would escape the limit on nodes
+            options |= {f"mip_heuristic_run_{name}": False for name in NESTED_SEARCHES}
         seconds = work / WORK_PER_SECOND if highs.is_sliced else np.inf
         answer = yield from highs.call(
             "solve_mip", program, options, seconds, patience=OVERRUN * seconds

@@ -1,0 +1,116 @@
+"""Runs the shards of a QUBO as Ray tasks: on the cluster's GPUs, or else on its CPUs."""
+
+import logging
+import os
+import pickle
+import time
+from contextlib import closing
+from typing import Any
+
+import chap
+from chap.cluster.connection import Connection
+from chap.cluster.nodes import first_look, living_nodes, reason_of, require_version
+from chap.options import Options
+from chap.qubo.effort import Effort, Shard
+from chap.qubo.warmup import load_qubo_kernels
+
+log = logging.getLogger("chap")
+
+WAITING_SECONDS, LOOKING_SECONDS = 0.05, 1.0
+# One broken worker fails fast and often, so all are given up only after a time without success.
+MOST_FAILURES, HOPELESS_SECONDS = 3, 5.0
+
+
+class RayFarm:
+    """A `Farm`. If the GPUs are lost or keep failing, it takes the CPUs, and after those none."""
+
+    def __init__(self, address: str, options: Options) -> None:
+        self._connection = Connection.to(address, options.threads)
+        try:
+            self._nodes = first_look(options.device)
+        except BaseException:
+            self._connection.release()
+            raise
+        import ray
+
+        self._ray, self._device = ray, options.device
+        # By default, Ray would end a worker after each task that has used a GPU.
+        self._task = ray.remote(max_calls=0, max_retries=0)(_run)
+        self.on_gpu = any(node.gpus for node in self._nodes)
+        self._is_given_up = False
+        self._running: dict[Any, Shard] = {}
+        self._failures: list[float] = []  # when, since the last success
+        self._reasons: set[str] = set()
+        self._looked = time.perf_counter()
+
+    def close(self) -> None:
+        self._cancel()
+        self._connection.release()
+
+    def width(self) -> int:
+        places = sum(node.gpus if self.on_gpu else node.cpus for node in self._nodes)
+        return 0 if self._is_given_up else places
+
+    def running(self) -> int:
+        return len(self._running)
+
+    def start(self, shard: Shard) -> None:
+        # As bytes: arrays that Ray sends are read-only, and Numba would compile again for those.
+        task = self._task.options(num_cpus=int(not self.on_gpu), num_gpus=int(self.on_gpu))
+        self._running[task.remote(chap.__version__, pickle.dumps(shard), self.on_gpu)] = shard
+
+    def finished(self) -> list[tuple[Any, Any]]:
+        pending, ready = list(self._running), []
+        if pending and self._ray.wait(pending, timeout=WAITING_SECONDS)[0]:
+            ready = self._ray.wait(pending, num_returns=len(pending), timeout=0)[0]
+        outcomes = [(self._running.pop(task), self._outcome(task)) for task in ready]
+        if (now := time.perf_counter()) > self._looked + LOOKING_SECONDS:
+            self._nodes, self._looked = living_nodes(self._device), now
+        failures = self._failures
+        is_hopeless = len(failures) > MOST_FAILURES and now > failures[0] + HOPELESS_SECONDS
+        if is_hopeless or not self.width():
+            outcomes += [(shard, None) for shard in self._cancel()]
+            self._step_down()
+        return outcomes
+
+    def _outcome(self, task: Any) -> Any:
+        try:
+            outcome = pickle.loads(self._ray.get(task))
+        except self._ray.exceptions.RayError as error:
+            if (reason := reason_of(error)) not in self._reasons:
+                self._reasons.add(reason)
+                log.warning("a shard was lost, and runs again: %s", reason)
+            self._failures.append(time.perf_counter())
+            return None
+        self._failures.clear()
+        return outcome
+
+    def _step_down(self) -> None:
+        lost, instead = ("GPUs", "to its CPUs") if self.on_gpu else ("CPUs", "to this process")
+        log.warning("the cluster's %s are lost or keep failing; the search moves %s", lost, instead)
+        self.on_gpu, self._is_given_up, self._failures = False, not self.on_gpu, []
+
+    def _cancel(self) -> list[Shard]:
+        running, self._running = self._running, {}
+        for task in running:
+            self._ray.cancel(task)
+        return list(running.values())
+
+
+def _run(version: str, shard: bytes, on_gpu: bool) -> bytes:
+    require_version(version)
+    load_qubo_kernels()
+    if on_gpu:
+        _use_the_assigned_gpu()
+    with closing(Effort(1, "gpu" if on_gpu else "cpu")) as effort:
+        effort.wants_gpu(cpu_seconds=0)
+        return pickle.dumps(pickle.loads(shard).run(effort))
+
+
+def _use_the_assigned_gpu() -> None:
+    """A worker's next task may get another, but CUDA reads the variable only once."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "").isdigit():
+        number = int(os.environ.pop("CUDA_VISIBLE_DEVICES"))
+        import cupy
+
+        cupy.cuda.Device(number).use()

@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import chap
+import chap.workers
+from chap.cluster.farm import RayFarm
+from chap.kernels.cuda.device import find_gpu
+from chap.search.worker import IDLE
+from chap.workers import lns
+from tests.cli.running import eventually, start
+from tests.cluster.stalling import StallingShard
+from tests.conftest import ROOT
+from tests.qubo.test_checkpoint import dense, unsearched
+
+pytest.importorskip("ray", reason="needs the extra [ray]")
+
+
+@pytest.fixture(scope="module")
+def order():
+    """Gives the cluster an order, and returns its address."""
+    chap.warmup("cpu")
+    command, pipes = [sys.executable, "-m", "tests.cluster.nodes"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipes, stdout=pipes, text=True, cwd=ROOT) as nodes:
+
+        def give(words):
+            print(words, file=nodes.stdin, flush=True)
+            return next(line for line in nodes.stdout if line.startswith("done")).split()[1]
+
+        yield give
+
+
+@pytest.fixture
+def address(order):
+    return order("add")
+
+
+@pytest.fixture
+def cover(examples):
+    return chap.read_model(examples / "set_cover.lp")
+
+
+@pytest.fixture
+def outcomes(monkeypatch):
+    """Of all shards so far. One that was lost is None."""
+    seen, finished = [], RayFarm.finished
+
+    def spy(farm):
+        latest = finished(farm)
+        seen.extend(outcome for _, outcome in latest)
+        return latest
+
+    monkeypatch.setattr(RayFarm, "finished", spy)
+    return seen
+
+
+def same_as_alone(q, method, top, **options):
+    alone = chap.solve_qubo(q, method="pruned", top=top, device="cpu")
+    together = chap.solve_qubo(q, method=method, top=top, **options)
+    return (together.status, together.objectives.tolist()) == ("optimal", alone.objectives.tolist())
+
+
+@pytest.mark.parametrize(("method", "size"), [("exhaustive", 34), ("pruned", 40)])
+def test_the_same_optimum_as_alone(method, size, address, outcomes, monkeypatch):
+    """Without a good start, so that the nodes must find the states."""
+    monkeypatch.setattr("chap.qubo.solver._guess", lambda *_, **__: None)
+    monkeypatch.setattr("chap.qubo.pruned.TABU_STEPS_PER_SPIN", 0)
+    monkeypatch.setattr("chap.qubo.exploration.WORTH_FARMING_SECONDS", 0)
+    assert same_as_alone(dense(size) / 7, method, top=4, cluster=address)
+    assert len(outcomes) > 4
+
+
+def test_also_when_a_node_is_killed_midway(order, address, tmp_path, monkeypatch, caplog):
+    started, begin, flags = [], RayFarm.start, {4: tmp_path / "a", 5: tmp_path / "b"}
+
+    def kill_when_both_nodes_are_in_a_shard(farm, shard):
+        started.append(shard.units)
+        flag = flags.get(len(started))
+        begin(farm, StallingShard(**vars(shard), flag=flag) if flag else shard)
+        if len(started) == max(flags):
+            eventually(lambda: all(flag.exists() for flag in flags.values()))
+            order("kill")
+            for flag in flags.values():
+                flag.unlink()
+
+    monkeypatch.setattr(RayFarm, "start", kill_when_both_nodes_are_in_a_shard)
+    assert same_as_alone(dense(34), "exhaustive", top=3, cluster=address)
+    assert "a shard was lost, and runs again" in caplog.text
+    assert sum(map(len, started)) > len({unit for units in started for unit in units}) == 32
+
+
+def test_a_killed_driver_resumes(address, tmp_path):
+    q, path = dense(36), tmp_path / "progress"
+    np.save(tmp_path / "q.npy", q)
+    options = ["--method", "exhaustive", "--checkpoint", path, "--cluster", address]
+    with start("qubo", tmp_path / "q.npy", *options) as solver:
+        eventually(lambda: 0 < len(unsearched(path)) < 100)
+        solver.kill()
+    assert not json.loads(path.read_text())["run"]["parts"][0]["proven"]
+    assert same_as_alone(q, "exhaustive", top=1, cluster=address, checkpoint=path)
+
+
+def test_shards_in_flight_are_not_counted_as_done(address):
+    result = chap.solve_qubo(dense(50), method="exhaustive", cluster=address, time_limit=0.5)
+    assert result.status == "feasible"
+
+
+def test_a_cluster_without_a_gpu_says_so(address, cover):
+    with pytest.raises(chap.InputError, match="the cluster has none"):
+        chap.solve(cover, cluster=address, device="gpu")
+
+
+def in_this_process(monkeypatch, name, run):
+    """The other node keeps the real worker of that name."""
+    workers = [replace(w, run=run) if w.name == name else w for w in chap.workers.WORKERS]
+    monkeypatch.setattr(chap.workers, "WORKERS", workers)
+    return {"workers": [name], "preset": "competition", "threads": 1}
+
+
+def finders(search):
+    return [found.worker for found in search.stop().incumbents]
+
+
+def test_the_driver_improves_an_incumbent_from_the_other_node(address, cover, monkeypatch):
+    options = in_this_process(monkeypatch, "fpr", lns.run)  # which finds nothing by itself
+    with chap.Search(cover, cluster=address, **options) as search:
+        eventually(lambda: search.best and search.best.worker == "fpr")
+    assert finders(search)[0] == "fpr@1"
+    assert chap.check(cover, search.stop().x).valid
+
+
+def test_the_other_node_improves_the_drivers_and_may_be_lost(
+    order, address, cover, monkeypatch, caplog, capfd
+):
+    options = in_this_process(monkeypatch, "qubo", lambda _: (IDLE for _ in iter(int, 1)))
+    with chap.Search(cover, cluster=address, start=np.ones(200), **options) as search:
+        eventually(lambda: search.best.worker == "qubo@1")
+        order("kill")
+        eventually(lambda: "search 1 of the cluster is lost" in caplog.text)
+        assert not search.wait(0.1)
+    assert (finders(search)[0], capfd.readouterr().out) == ("start", "")
+    assert chap.check(cover, search.stop().x).valid
+
+
+def test_a_gpu_that_does_not_work_is_given_up(order, address, monkeypatch, caplog):
+    if find_gpu()[0]:
+        pytest.skip("needs a machine without a GPU")
+    monkeypatch.setattr("chap.cluster.farm.HOPELESS_SECONDS", 0)
+    order("kill")
+    assert same_as_alone(dense(33), "exhaustive", top=1, cluster=order("add a GPU"))
+    assert "the search moves to its CPUs" in caplog.text
