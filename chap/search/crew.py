@@ -15,11 +15,12 @@ from chap.options import Options
 from chap.search.memory import Allowance, TooLargeError
 from chap.search.pool import Pool
 from chap.search.scheduler import Task
-from chap.search.worker import IDLE, WORK_PER_SECOND, Context, Slices, Worker
+from chap.search.worker import IDLE, SLICE_WORK, WORK_PER_SECOND, Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
 RESTARTS = 2
+LEAD_SWEEPS = 250
 # Of all workers' effort without a gain, after which one gives way: with a solution, and without.
 TRIAL_SWEEPS, OPENING_TRIAL_SWEEPS = 300, 1500
 
@@ -43,7 +44,13 @@ class Crew:
         def share() -> float:
             return worker.share.now(worker.name, pool, account.effort) / copies + account.urgency
 
-        return Task(worker.name, _career(worker, context), share, account)
+        def goes_first() -> bool:
+            return account.effort < lead and pool.gate.best is None
+
+        # Where a worker takes seconds to set itself up, it matters who starts.
+        is_leader = worker.builds and copy == 0 and context.slice_work > SLICE_WORK
+        lead = is_leader * LEAD_SWEEPS * pool.space.sweep / WORK_PER_SECOND
+        return Task(worker.name, _career(worker, context), share, account, goes_first)
 
 
 def _career(worker: Worker, context: Context) -> Slices:

@@ -23,6 +23,7 @@ class Task:
     slices: Slices
     share: Callable[[], float]
     account: Account = field(default_factory=Account)
+    goes_first: Callable[[], bool] = lambda: False
     clock: float = 0.0  # effort spent, divided by the share
     running: bool = False
     resting: bool = False  # had nothing to do, and nothing has happened since
@@ -92,7 +93,7 @@ class Scheduler:
             ready = [task for task in self._tasks if not (task.running or task.resting)]
             if not ready:
                 return None
-            task = min(ready, key=lambda task: task.clock)
+            task = min(ready, key=lambda task: (not task.goes_first(), task.clock))
             task.running = True
             # Time spent resting or waiting for a thread earns no claim on the future.
             self._now = task.clock = max(self._now, task.clock)

@@ -28,6 +28,7 @@ from chap.search.lns.subproblem import Restrictor
 from chap.search.pool import Pool
 from chap.search.program import Program
 from chap.search.qubo_neighbourhoods import QuboNeighbourhoods
+from chap.search.routing import Routing
 from chap.search.space import SearchSpace
 
 _loading, _is_loaded = threading.Lock(), threading.Event()
@@ -50,6 +51,7 @@ def _load_propagation(pool: Pool, random: np.random.Generator) -> None:
 def _load_the_rest(pool: Pool, random: np.random.Generator) -> None:
     space, zero = pool.space, np.zeros(pool.space.size)
     Neighbourhoods(pool, random).ball(zero, zero == 0, 1)
+    list(Routing(space, pool.structure.is_equality).route(np.zeros(1, np.int64), 1.0))
     list(FirstOrder(space.program).solve(1, 0.0))
     neighbourhoods = QuboNeighbourhoods(space, random)
     centre = neighbourhoods.centre(zero)

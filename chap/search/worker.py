@@ -89,6 +89,7 @@ class Worker:
     likes_gpu: bool = False  # moves there once it is ready
     uses_outside_mip: bool = False
     proves: bool = False
+    builds: bool = False  # a point in a few sweeps, so on a large model it goes first
 
     def copies_for(self, threads: int) -> int:
         return self.copies + int(threads / self.copy_per)

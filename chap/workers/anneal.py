@@ -92,8 +92,17 @@ def run(context: Context) -> Slices:
 
 
 def _one_view_only(context: Context) -> Callable[[View], Followers]:
-    followers = context.pool.structure.unshared_followers("objective")
-    return lambda _: followers
+    """The one that suits the stage of the search."""
+    kept: dict[View, Followers] = {}
+
+    def followers(_: View) -> Followers:
+        view: View = "objective" if context.pool.gate.best else "demands"
+        if view not in kept:
+            kept.clear()
+            kept[view] = context.pool.structure.unshared_followers(view)
+        return kept[view]
+
+    return followers
 
 
 def _find_first(
