@@ -15,7 +15,7 @@ from chap.options import Options
 from chap.search.memory import Allowance, TooLargeError
 from chap.search.pool import Pool
 from chap.search.scheduler import Task
-from chap.search.worker import IDLE, SLICE_WORK, WORK_PER_SECOND, Context, Slices, Worker
+from chap.search.worker import IDLE, WORK_PER_SECOND, Context, Slices, Worker
 
 log = logging.getLogger("chap")
 
@@ -47,8 +47,7 @@ class Crew:
         def goes_first() -> bool:
             return account.effort < lead and pool.gate.best is None
 
-        # Where a worker takes seconds to set itself up, it matters who starts.
-        is_leader = worker.builds and copy == 0 and context.slice_work > SLICE_WORK
+        is_leader = worker.builds and copy == 0 and context.is_large
         lead = is_leader * LEAD_SWEEPS * pool.space.sweep / WORK_PER_SECOND
         return Task(worker.name, _career(worker, context), share, account, goes_first)
 

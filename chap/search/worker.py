@@ -47,6 +47,11 @@ class Context:
         return max(SLICE_WORK, 2 * self.space.sweep)
 
     @property
+    def is_large(self) -> bool:
+        """Whether a worker's set-up takes far longer than a slice."""
+        return self.slice_work > SLICE_WORK
+
+    @property
     def must_economise(self) -> bool:
         return self.memory.capacity < AMPLE.of(self.space)
 

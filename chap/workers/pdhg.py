@@ -6,6 +6,7 @@ from chap.search.worker import IDLE, Context, Slices
 FIRST_ITERATIONS = 100  # each later point takes as many again as all before it
 MOST_ITERATIONS = {False: 6_400, True: 200_000}  # by whether the GPU is in use
 TOLERANCE = 1e-6
+GPU_SHARE = 100.0  # or a long set-up would use up its share, and leave the GPU idle
 
 
 def run(context: Context) -> Slices:
@@ -13,10 +14,12 @@ def run(context: Context) -> Slices:
     if context.space.matrix.nnz == 0:
         return
     yield from context.claim(FirstOrder.FOOTPRINT)
+    context.account.urgency = GPU_SHARE * (context.is_large and context.may_use_gpu)
     solver, done = FirstOrder(context.space.program), 0
     yield 10 * context.space.sweep
     while not pool.lp_optimum():
         is_ready = context.gpu_is_ready()
+        context.account.urgency *= is_ready is not False
         if is_ready and not solver.is_on_gpu:
             solver.move_to_gpu()
         if done >= MOST_ITERATIONS[solver.is_on_gpu]:

@@ -50,7 +50,7 @@ def test_a_killed_run_repeats_no_finished_shard(tmp_path, monkeypatch):
 PROBLEMS = {
     "dense": dense(32),
     "floats": np.random.default_rng(1).normal(size=(31, 31)),
-    "parts": sp.block_diag([dense(12, 2), np.diag([-5, 5]), dense(31, 3)]),
+    "parts": sp.block_diag([sp.coo_array(dense(12, 2)), np.diag([-5, 5]), dense(31, 3)]),
 }
 
 

@@ -178,7 +178,7 @@ def test_a_long_chain_against_dynamic_programming(size, device):
 def test_many_components_and_dominated_variables():
     block = np.random.default_rng(7).integers(-9, 10, (6, 6))
     lowest = np.sort(all_energies(block))
-    result = chap.solve_qubo(sp.block_diag([block] * 50), top=51, device="cpu")
+    result = chap.solve_qubo(sp.block_diag([sp.coo_array(block)] * 50), top=51, device="cpu")
     assert result.objectives.tolist() == [50 * lowest[0]] + [49 * lowest[0] + lowest[1]] * 50
     assert chap.solve_qubo(sp.eye_array(100_000) * -1, device="cpu").objective == -100_000
 
