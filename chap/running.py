@@ -48,9 +48,7 @@ class Search:
         on_incumbent: Callable[[Incumbent], object] | None = None,
         cluster: str | None = None,
     ) -> None:
-        names = (
-            None if workers is None else [workers] if isinstance(workers, str) else list(workers)
-        )
+        names = None if workers is None else _as_list(workers)
         count = default_threads() if threads is None else threads
         options = Options(time_limit, count, device, seed, work_limit, preset, names is not None)
         self.model = model if isinstance(model, Model) else read_model(model)
@@ -60,10 +58,9 @@ class Search:
         from chap.workers import choose_workers
 
         # In a cluster, each GPU has a search of its own.
-        chosen = choose_workers(
-            names, options if cluster is None else replace(options, device="cpu")
-        )
-        warmup("cpu", threads=count)
+        here = options if cluster is None else replace(options, device="cpu")
+        chosen = choose_workers(names, here)
+        warmup("cpu", threads=count, cluster=cluster)
         self._team = None
         if cluster is not None:
             from chap.cluster.team import Team
@@ -193,3 +190,7 @@ class Search:
         except StopSearch:
             self._on_incumbent = None
             self._portfolio.scheduler.stopping.set()
+
+
+def _as_list(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

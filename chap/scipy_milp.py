@@ -18,7 +18,16 @@ from chap.running import Search
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
-PASSED_ON = ("time_limit", "threads", "device", "seed", "work_limit", "workers", "preset")
+PASSED_ON = (
+    "time_limit",
+    "threads",
+    "device",
+    "seed",
+    "work_limit",
+    "workers",
+    "preset",
+    "cluster",
+)
 DEFAULT_TIME_LIMIT = 60.0
 GAP_CHECK_SECONDS = 0.02
 OUTCOMES = {

@@ -2,12 +2,20 @@
 
 import math
 
+from chap.cluster.address import require_reachable
 from chap.kernels.cuda.device import choose_gpu
 from chap.options import Device, Options, default_threads
 
 
-def warmup(device: Device = "auto", *, threads: int | None = None) -> None:
-    """Compile the kernels for a device, or load them from the cache, ahead of a timed search."""
+def warmup(
+    device: Device = "auto", *, threads: int | None = None, cluster: str | None = None
+) -> None:
+    """Compile the kernels for a device, or load them from the cache, ahead of a timed search.
+
+    A `cluster` that cannot be reached is an error before that.
+    """
+    if cluster is not None:
+        require_reachable(cluster)
     options = Options(math.inf, default_threads() if threads is None else threads, device)
     with_gpu = device != "cpu" and choose_gpu(device)
 

@@ -111,7 +111,7 @@ def solve(
     folder = CompetitionFolder(output_dir) if output_dir else None
     outputs = [output for output in (best_file, folder) if output]
     try:
-        model = _prepare(model_file, threads, folder)
+        model = _prepare(model_file, threads, cluster, folder)
     except KeyboardInterrupt:
         clear_all(outputs)
         raise
@@ -154,10 +154,15 @@ def solve(
         raise typer.Exit(NO_SOLUTION)
 
 
-def _prepare(model_file: Path, threads: int | None, folder: CompetitionFolder | None) -> chap.Model:
+def _prepare(
+    model_file: Path, threads: int | None, cluster: str | None, folder: CompetitionFolder | None
+) -> chap.Model:
     started = time.perf_counter()
+    if cluster is not None:  # a wrong address should not wait for a large file
+        chap.warmup("cpu", threads=threads, cluster=cluster)
+    opened = time.perf_counter()
     model = chap.read_model(model_file)
-    reading = time.perf_counter() - started
+    reading = time.perf_counter() - opened
     log.info("read %s in %.2f s: %s", model_file.name, reading, model)
     chap.warmup("cpu", threads=threads)
     if folder:

@@ -2,98 +2,121 @@
 
 import atexit
 import contextlib
-import importlib.util
 import logging
 import os
-import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Any, ClassVar
-from urllib.parse import urlsplit
+from typing import Any, ClassVar, NamedTuple
+from unittest.mock import patch
 
+import ray
+from ray._private import auto_init_hook, ray_constants, worker
+from ray._private.node import Node as RayNode
+
+from chap.cluster.address import AUTO, LOCAL, is_on_loopback, with_port
 from chap.errors import InputError
+from chap.options import Options
 
-LOCAL = "local"
-DEFAULT_PORT = 6379
-KNOCKING_SECONDS, JOINING_SECONDS, STARTING_SECONDS, LEAVING_SECONDS = 3.0, 10.0, 90.0, 10.0
-_LOOPBACK = (LOCAL, "localhost", "127.0.0.1", "::1")
-# HTTP/2's greeting with empty settings. Ray's head answers with its own, a frame of type 4.
-_GREETING, _SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0]), 4
+log = logging.getLogger("chap")
+
+JOINING_SECONDS, STARTING_SECONDS, LEAVING_SECONDS = 10.0, 90.0, 5.0
 
 
-class Connection:
+class Node(NamedTuple):
+    id: str
+    cpus: int
+    gpus: int
+
+
+class Cluster:
+    """One search's use of a cluster. A local one gets a CPU for each of its threads."""
+
+    def __init__(self, address: str, options: Options) -> None:
+        self._uses_gpus = options.device != "cpu"
+        self._connection = _Connection.to(with_port(address), options.threads)
+        try:
+            nodes = self.nodes()
+            cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
+            if options.device == "gpu" and not gpus:
+                raise InputError("the GPU was asked for, but the cluster has none")
+        except BaseException:
+            self.leave()
+            raise
+        log.info("cluster: nodes %d, CPUs %d, GPUs in use %d", len(nodes), cpus, gpus)
+
+    def nodes(self) -> list[Node]:
+        """Those that are alive, without any GPUs that are not to be used."""
+        alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+        return [
+            Node(name, int(has.get("CPU", 0)), int(has.get("GPU", 0)) * self._uses_gpus)
+            for name, has in alive.items()
+        ]
+
+    def leave(self) -> None:
+        self._connection.release()
+
+
+class _Connection:
     """A thread of its own holds it, since Ray ties processes to the thread that started them.
 
     In the main thread, Ray would also take over the signals.
     """
 
     _lock: ClassVar = threading.RLock()
-    _latest: ClassVar["Connection | None"] = None
+    _latest: ClassVar["_Connection | None"] = None
 
     def __init__(self, address: str, cpus: int) -> None:
         self._address, self._users = address, 0
         self._opened: Future[None] = Future()
         self._closing = threading.Event()
-        self._thread = threading.Thread(
-            target=self._hold, args=[cpus], name="chap-ray", daemon=True
-        )
+        self._thread = threading.Thread(target=self._hold, args=[cpus], daemon=True)
 
     @classmethod
-    def to(cls, address: str, cpus: int) -> "Connection":
-        """A local cluster gets so many CPUs. Each call needs its `release`."""
-        if not isinstance(address, str) or not address:
-            raise InputError(f"the cluster must be HOST:PORT, auto or local, not {address!r}")
-        if importlib.util.find_spec("ray") is None:
-            raise InputError("a cluster needs Ray: pip install 'chap-mip[ray]'")
+    def to(cls, address: str, cpus: int) -> "_Connection":
         with cls._lock:
-            if (latest := cls._latest) and latest._users and latest._address != address:
-                raise InputError(f"this process is using the cluster {latest._address} already")
-            if not (latest and latest._users):
-                if latest:
-                    latest._end()
+            if not ((latest := cls._latest) and latest._users):
                 latest = cls._latest = cls(address, cpus)
                 latest._open()
+            elif latest._address != address:
+                raise InputError(f"this process is using the cluster {latest._address} already")
             latest._users += 1
             return latest
 
-    def release(self, patience: float = LEAVING_SECONDS) -> None:
-        """After so many seconds, leaving goes on in the background."""
+    def release(self) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._end(patience)
+                self._end()
 
     def _open(self) -> None:
-        if self._address not in (LOCAL, "auto"):
-            _knock(self._address)
-        import ray  # noqa: F401  # its own exit handler must come after ours
-
         atexit.register(self._end)
         self._thread.start()
         try:
             self._opened.result(STARTING_SECONDS if self._address == LOCAL else JOINING_SECONDS)
         except Exception as error:
-            reason = str(error).partition("\n")[0] or "Ray does not answer, or runs no node here"
-            self._closing.set()
+            self._end(patience=0.1)
+            reason = reason_of(error) if str(error) else "Ray does not answer, or has no node here"
             raise InputError(f"cannot use the cluster {self._address}: {reason}") from error
-        except BaseException:
-            self._closing.set()
+        except KeyboardInterrupt:
+            self._end()
             raise
 
     def _end(self, patience: float = LEAVING_SECONDS) -> None:
         self._closing.set()
-        if self._thread.is_alive():
-            self._thread.join(patience)
+        self._thread.join(patience)
+        atexit.unregister(self._end)
+        if self._thread.is_alive():  # Ray is stuck, and would hold up the exit too
+            atexit.unregister(ray.shutdown)
 
     def _hold(self, cpus: int) -> None:
-        import ray
-
-        is_the_callers = ray.is_initialized()
+        is_the_callers, starts_by_itself = ray.is_initialized(), auto_init_hook.enable_auto_connect
+        # A call that comes after the connection's end would otherwise start a cluster.
+        auto_init_hook.enable_auto_connect = False
         try:
             if not is_the_callers:
                 _initialise(self._address, cpus)
-            elif self._address not in ("auto", ray.get_runtime_context().gcs_address):
+            elif self._address not in (AUTO, ray.get_runtime_context().gcs_address):
                 raise ConnectionError("this process has joined a cluster already; auto uses that")
             self._opened.set_result(None)
             self._closing.wait()
@@ -102,41 +125,13 @@ class Connection:
         finally:
             if not is_the_callers:
                 ray.shutdown()
-
-
-def _host_and_port(address: str) -> tuple[str, int]:
-    parts = urlsplit(f"//{address}")
-    if not parts.hostname or parts.path:
-        raise ValueError("it is not of the form HOST:PORT")
-    return parts.hostname, parts.port or DEFAULT_PORT
-
-
-def _knock(address: str) -> None:
-    """Ray itself would try for minutes."""
-    try:
-        with socket.create_connection(_host_and_port(address), KNOCKING_SECONDS) as head:
-            head.sendall(_GREETING)
-            if head.makefile("rb").read(4)[3:] != bytes([_SETTINGS]):
-                raise ValueError("what answers there is not Ray")
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot reach the cluster {address}: {reason}") from error
+            auto_init_hook.enable_auto_connect = starts_by_itself and not self._users
 
 
 def _initialise(address: str, cpus: int) -> None:
-    import ray
-
-    host, port = _host_and_port(address)
-    quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
-    with discreet_ray(on_loopback=host in _LOOPBACK):
-        if address == LOCAL:
-            ray.init(LOCAL, num_cpus=cpus, include_dashboard=False, **quiet)
-        else:
-            ray.init(address if address == "auto" else f"{_bracketed(host)}:{port}", **quiet)
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
+    own: dict[str, Any] = {"num_cpus": cpus, "include_dashboard": False} if address == LOCAL else {}
+    with discreet_ray(is_on_loopback(address)):
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
 
 
 @contextlib.contextmanager
@@ -146,19 +141,35 @@ def discreet_ray(on_loopback: bool) -> Iterator[None]:
     Ray has no option to leave out its API server, which even without a dashboard and usage reports
     asks the cloud providers' metadata addresses where it is running.
     """
-    from unittest.mock import patch
-
-    from ray._private import node, ray_constants, worker
-
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     constants = {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True}
     if on_loopback:
         environment[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
         constants["ENABLE_RAY_CLUSTER"] = False
     with (
-        patch.dict(os.environ, environment),
-        patch.dict(vars(ray_constants), constants),
-        patch.object(node.Node, "start_api_server"),
+        _variables(environment),
+        patch.multiple(ray_constants, **constants),
+        patch.object(RayNode, "start_api_server"),
         patch.object(worker, "listen_error_messages"),  # which prints to standard output
     ):
         yield
+
+
+@contextlib.contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    """`patch.dict` would empty the environment for a moment, under other threads."""
+    former = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values.keys() - former.keys():
+            del os.environ[name]
+        os.environ.update(former)
+
+
+def reason_of(error: Exception) -> str:
+    """Ray's messages run to many lines."""
+    cause = getattr(error, "cause", None) or error
+    lines = str(cause).strip().splitlines() or [type(cause).__name__]
+    return lines[-1 if "Traceback" in str(cause) else 0].partition(". ")[0]

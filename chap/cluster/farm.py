@@ -7,9 +7,11 @@ import time
 from contextlib import closing
 from typing import Any
 
+import ray
+
 import chap
-from chap.cluster.connection import Connection
-from chap.cluster.nodes import first_look, living_nodes, reason_of, require_version
+from chap.cluster import require_version
+from chap.cluster.connection import Cluster, reason_of
 from chap.options import Options
 from chap.qubo.effort import Effort, Shard
 from chap.qubo.warmup import load_qubo_kernels
@@ -25,15 +27,8 @@ class RayFarm:
     """A `Farm`. If the GPUs are lost or keep failing, it takes the CPUs, and after those none."""
 
     def __init__(self, address: str, options: Options) -> None:
-        self._connection = Connection.to(address, options.threads)
-        try:
-            self._nodes = first_look(options.device)
-        except BaseException:
-            self._connection.release()
-            raise
-        import ray
-
-        self._ray, self._device = ray, options.device
+        self._cluster = Cluster(address, options)
+        self._nodes = self._cluster.nodes()
         # By default, Ray would end a worker after each task that has used a GPU.
         self._task = ray.remote(max_calls=0, max_retries=0)(_run)
         self.on_gpu = any(node.gpus for node in self._nodes)
@@ -45,7 +40,7 @@ class RayFarm:
 
     def close(self) -> None:
         self._cancel()
-        self._connection.release()
+        self._cluster.leave()
 
     def width(self) -> int:
         places = sum(node.gpus if self.on_gpu else node.cpus for node in self._nodes)
@@ -61,11 +56,11 @@ class RayFarm:
 
     def finished(self) -> list[tuple[Any, Any]]:
         pending, ready = list(self._running), []
-        if pending and self._ray.wait(pending, timeout=WAITING_SECONDS)[0]:
-            ready = self._ray.wait(pending, num_returns=len(pending), timeout=0)[0]
+        if pending and ray.wait(pending, timeout=WAITING_SECONDS)[0]:
+            ready = ray.wait(pending, num_returns=len(pending), timeout=0)[0]
         outcomes = [(self._running.pop(task), self._outcome(task)) for task in ready]
         if (now := time.perf_counter()) > self._looked + LOOKING_SECONDS:
-            self._nodes, self._looked = living_nodes(self._device), now
+            self._nodes, self._looked = self._cluster.nodes(), now
         failures = self._failures
         is_hopeless = len(failures) > MOST_FAILURES and now > failures[0] + HOPELESS_SECONDS
         if is_hopeless or not self.width():
@@ -75,8 +70,8 @@ class RayFarm:
 
     def _outcome(self, task: Any) -> Any:
         try:
-            outcome = pickle.loads(self._ray.get(task))
-        except self._ray.exceptions.RayError as error:
+            outcome = pickle.loads(ray.get(task))
+        except ray.exceptions.RayError as error:
             if (reason := reason_of(error)) not in self._reasons:
                 self._reasons.add(reason)
                 log.warning("a shard was lost, and runs again: %s", reason)
@@ -93,7 +88,7 @@ class RayFarm:
     def _cancel(self) -> list[Shard]:
         running, self._running = self._running, {}
         for task in running:
-            self._ray.cancel(task)
+            ray.cancel(task)
         return list(running.values())
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import chap
 from chap.arrays import Floats
-from chap.cluster.nodes import require_version
+from chap.cluster import require_version
 
 SHARED_POINTS = 4  # the best of an elite
 

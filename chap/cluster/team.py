@@ -1,7 +1,6 @@
 """Starts a search on each other node and on each GPU, and passes solutions among them all.
 
-The driver's own search is the hub. Nothing that a member says is taken on trust, and nothing waits
-for one.
+The driver's own search is the hub. It verifies what the members send, and never waits for one.
 """
 
 import logging
@@ -11,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import chap
-from chap.cluster.connection import Connection
+from chap.cluster.connection import Cluster, Node, reason_of
 from chap.cluster.member import SHARED_POINTS, Member, Report, Seen
-from chap.cluster.nodes import Node, first_look, living_nodes, reason_of
 from chap.options import MOST_DEFAULT_THREADS, Options
 from chap.search.portfolio import Portfolio
 
@@ -38,18 +38,11 @@ class Team:
     def __init__(
         self, address: str, options: Options, most_threads: int | None, workers: list[str] | None
     ) -> None:
-        self._connection = Connection.to(address, options.threads)
-        try:
-            self._nodes = first_look(options.device)
-        except BaseException:
-            self._connection.release()
-            raise
-        import ray
-
-        self._ray, self._options, self._workers = ray, options, workers
+        self._cluster = Cluster(address, options)
+        self._options, self._workers = options, workers
         self._most_threads = most_threads or MOST_DEFAULT_THREADS
         self._home = ray.get_runtime_context().get_node_id()
-        home = next(node for node in self._nodes if node.id == self._home)
+        home = next(node for node in self._cluster.nodes() if node.id == self._home)
         own_threads = self._threads_on(home) if home.gpus else options.threads
         self.own_options = replace(options, device="cpu", threads=own_threads)
         self.has_used_gpu = False
@@ -60,9 +53,7 @@ class Team:
 
     def start(self, model: chap.Model, portfolio: Portfolio) -> None:
         self._portfolio = portfolio
-        self._thread = threading.Thread(
-            target=self._run, args=[model], name="chap-team", daemon=True
-        )
+        self._thread = threading.Thread(target=self._run, args=[model], daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -70,27 +61,27 @@ class Team:
         if self._thread:
             self._thread.join(LEAVING_SECONDS)
         else:
-            self._connection.release()
+            self._cluster.leave()
 
     def _run(self, model: chap.Model) -> None:
         stopping = self._portfolio.scheduler.stopping
         try:
-            self._serve(self._ray.put(model), stopping)
+            self._serve(ray.put(model), stopping)
         except Exception as error:
             if not stopping.is_set():
                 log.warning("the search goes on without the cluster: %s", reason_of(error))
         finally:
             try:
                 for seat in self._seats:
-                    self._ray.kill(seat.actor)
+                    ray.kill(seat.actor)
             finally:
-                self._connection.release()
+                self._cluster.leave()
 
     def _serve(self, model: Any, stopping: threading.Event) -> None:
         next_look = 0.0
         while not stopping.is_set():
             if time.perf_counter() > next_look:  # nodes may join at any time
-                for node in living_nodes(self._options.device):
+                for node in self._cluster.nodes():
                     self._staff(node, model)
                 next_look = time.perf_counter() + LOOKING_SECONDS
             started = time.thread_time()
@@ -104,8 +95,6 @@ class Team:
         return min(max(node.cpus // self._searches_on(node), 1), self._most_threads)
 
     def _staff(self, node: Node, model: Any) -> None:
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
         if node.id in self._staffed:
             return
         self._staffed.add(node.id)
@@ -121,7 +110,7 @@ class Team:
                 "workers": self._workers,
                 "preset": own.preset,
             }
-            actor = self._ray.remote(Member).options(
+            actor = ray.remote(Member).options(
                 num_cpus=min(self._threads_on(node), node.cpus // count),
                 num_gpus=min(node.gpus, 1),
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
@@ -131,15 +120,12 @@ class Team:
 
     def _exchange(self) -> None:
         calls = [seat.call for seat in self._seats if seat.call]
-        answered = self._ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
+        answered = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
         for seat in [seat for seat in self._seats if seat.call in answered]:
             try:
-                self._hear(seat, self._ray.get(seat.call))
-            except self._ray.exceptions.RayError as error:
-                reason = reason_of(error)
-                log.warning(
-                    "search %d of the cluster is lost; the rest go on: %s", seat.number, reason
-                )
+                self._hear(seat, ray.get(seat.call))
+            except ray.exceptions.RayError as error:
+                log.warning("search %d of the cluster is lost: %s", seat.number, reason_of(error))
                 self._dismiss(seat)
         if idle := [seat for seat in self._seats if not seat.call]:
             elite = self._portfolio.elite(SHARED_POINTS)
@@ -157,4 +143,4 @@ class Team:
 
     def _dismiss(self, seat: _Seat) -> None:
         self._seats.remove(seat)
-        self._ray.kill(seat.actor)
+        ray.kill(seat.actor)

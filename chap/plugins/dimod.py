@@ -19,7 +19,8 @@ class ChapSampler(dimod.Sampler):  # type: ignore[misc]
 
     @property
     def parameters(self) -> dict[str, list[str]]:
-        return {name: [] for name in ("method", "top", "device", "threads", "time_limit")}
+        names = "method", "top", "device", "threads", "time_limit", "checkpoint", "cluster"
+        return {name: [] for name in names}
 
     @property
     def properties(self) -> dict[str, Any]:

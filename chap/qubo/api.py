@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from chap.cluster.address import require_reachable
 from chap.errors import InputError
 from chap.options import Device, Options, QuboMethod, default_threads
 from chap.qubo.effort import Effort
@@ -61,6 +62,8 @@ def solve_qubo(
     if not isinstance(top, Integral) or top < 1:
         raise InputError(f"top must be a whole number from 1, not {top}")
     terms = Terms.of(matrix)
+    if cluster is not None:
+        require_reachable(cluster)
 
     from chap.qubo.checkpoint import Checkpoint
     from chap.qubo.plan import Plan

@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
@@ -74,6 +75,17 @@ class Effort:
         if self._may_try_gpu and (self.device == "gpu" or cpu_seconds > GPU_START_SECONDS):
             self._may_try_gpu, self.on_gpu = False, choose_gpu(self.device)
         return self.on_gpu
+
+    @contextmanager
+    def surviving_the_gpu(self) -> Iterator[None]:
+        """If it fails, the rest of the block is skipped, and the CPU takes over."""
+        try:
+            yield
+        except Exception as error:
+            if not self.on_gpu or isinstance(error, OutOfTimeError):
+                raise
+            log.warning("the GPU failed, and the search goes on without it: %s", error)
+            self.on_gpu = False
 
     def side_by_side(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> list[Outcome]:
         """The first job runs in this thread."""

@@ -103,8 +103,11 @@ class Enumeration:
     def _here(self) -> bool:
         least = LEAST_GPU_UNITS if self._effort.on_gpu else self._effort.threads
         if shard := self._next(least << self._doublings):
-            self._settle(shard, shard.run(self._effort), least, SHARD_SECONDS)
-        return True
+            with self._effort.surviving_the_gpu():
+                self._settle(shard, shard.run(self._effort), least, SHARD_SECONDS)
+                return True
+            self._take_back(shard)
+        return False
 
     def _on_farm(self, farm: Farm) -> bool:
         least, width, outcomes = (
@@ -116,8 +119,7 @@ class Enumeration:
             if findings:
                 self._settle(shard, findings, least, FARMED_SHARD_SECONDS)
             else:
-                self._ledger.take_back(shard.units)
-                self._doublings = 0
+                self._take_back(shard)
         # Towards the end, shards shrink so that all workers finish together.
         fair = (self._ledger.size() // max(4 * width * least, 1)).bit_length()
         while farm.running() < width and (shard := self._next(least << min(self._doublings, fair))):
@@ -127,6 +129,10 @@ class Enumeration:
     def _next(self, length: int) -> Shard | None:
         units = self._ledger.lend(length)
         return Shard(units, self._leaders, self._widenings) if units else None
+
+    def _take_back(self, shard: Shard) -> None:
+        self._ledger.take_back(shard.units)
+        self._doublings = 0  # a slower device may be next
 
     def _settle(self, shard: Shard, findings: Findings, least: int, seconds: float) -> None:
         self._leaders.offer(findings.states)

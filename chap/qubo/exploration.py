@@ -55,7 +55,8 @@ class Exploration:
             seconds = min(seconds / 4, LONGEST_EXPEDITION_SECONDS)
             return self._on_farm(farm, tasks, goal, wants_lowest, seconds)
         if goal.size <= MOST_GPU_SPINS and self._is_for_gpu(steps):
-            return self._on_gpu(tasks, goal)
+            with effort.surviving_the_gpu():
+                return self._on_gpu(tasks, goal)
         return self._on_cpu(tasks, goal, steps)
 
     def _is_for_gpu(self, steps: int) -> bool:

@@ -22,7 +22,7 @@ def run(context: Context) -> Slices:
         context.account.urgency *= is_ready is not False
         if is_ready and not solver.is_on_gpu:
             solver.move_to_gpu()
-        if done >= MOST_ITERATIONS[solver.is_on_gpu]:
+        if done >= MOST_ITERATIONS[solver.is_on_gpu] or (is_ready is None and context.is_large):
             if is_ready is not None:
                 return
             yield IDLE

@@ -22,7 +22,7 @@ def test_without_a_cluster_nothing_imports_ray(tmp_path):
 import sys, chap, chap.cli
 chap.solve(chap.Model([1]))
 chap.solve_qubo([[1]], checkpoint={str(tmp_path / "progress")!r})
-print([name for name in sys.modules if name.startswith(("ray", "chap.cluster"))])
+print([name for name in sys.modules if name.partition(".")[0] == "ray"])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
@@ -38,7 +38,7 @@ def test_a_closed_port_gives_one_line_and_status_2(examples):
 
 @pytest.mark.parametrize(("answer", "words"), [(b"", "timed out"), (b"HTTP/1.1 400", "not Ray")])
 def test_another_kind_of_server(answer, words, monkeypatch):
-    monkeypatch.setattr("chap.cluster.connection.KNOCKING_SECONDS", 0.5)
+    monkeypatch.setattr("chap.cluster.address.KNOCKING_SECONDS", 0.5)
 
     def serve():
         with server.accept()[0] as client:
@@ -82,7 +82,7 @@ def test_a_local_cluster_keeps_to_itself_and_ends_with_the_run(tmp_path):
         s.terminate()
         output, log = s.communicate(timeout=60)
     assert (s.returncode, json.loads(output)["status"]) == (0, "feasible")
-    assert "cluster: 1 nodes, 2 CPUs" in log
+    assert "cluster: nodes 1, CPUs 2" in log
     assert {host.removeprefix("0000000000000000FFFF0000") for host in hosts} == {"0100007F"}
     assert b"dashboard.py" not in commands
     eventually(lambda: not any(map(is_running, members)), seconds=30)

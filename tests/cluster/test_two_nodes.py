@@ -8,7 +8,6 @@ import pytest
 
 import chap
 import chap.workers
-from chap.cluster.farm import RayFarm
 from chap.kernels.cuda.device import find_gpu
 from chap.search.worker import IDLE
 from chap.workers import lns
@@ -17,7 +16,7 @@ from tests.cluster.stalling import StallingShard
 from tests.conftest import ROOT
 from tests.qubo.test_checkpoint import dense, unsearched
 
-pytest.importorskip("ray", reason="needs the extra [ray]")
+RayFarm = pytest.importorskip("chap.cluster.farm", reason="needs the extra [ray]").RayFarm
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 import itertools
 import math
 import signal
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -247,3 +248,13 @@ def test_either_pruned_search_is_exact_on_its_own(nested, top, device, monkeypat
         while search.advance():
             pass
         assert found.ranking[1].tolist() == np.sort(all_energies(q))[:top].tolist()
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "pruned"])
+def test_the_cpu_takes_over_from_a_failing_gpu(method, monkeypatch, caplog):
+    monkeypatch.setattr("chap.qubo.effort.choose_gpu", lambda _: True)
+    for module in ("enumeration", "pruning"):
+        monkeypatch.setitem(sys.modules, f"chap.kernels.cuda.{module}", None)
+    q = MATRICES["small"](np.random.default_rng(10), 14)
+    assert assert_lowest(q, 3, method=method, device="gpu").device == "cpu"
+    assert caplog.text.count("the GPU failed") == 1

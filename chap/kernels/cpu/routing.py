@@ -192,7 +192,7 @@ def _part_that_fits(problem: Problem, router: Router, source: int, node: int) ->
 def _augment(problem: Problem, router: Router, source: int) -> bool:
     node = _find_path(problem, router, source) if abs(router.residual[source]) > TOLERANCE else -1
     part = _part_that_fits(problem, router, source, node) if node >= 0 else 0.0
-    if part < 1e-9:
+    if not part >= 1e-9:
         return False
     while node != source:
         _move(problem, router, router.arc[node], part * router.step[node])
