@@ -20,7 +20,6 @@ from chap.search.worker import IDLE, WORK_PER_SECOND, Context, Slices, Worker
 log = logging.getLogger("chap")
 
 RESTARTS = 2
-LEAD_SWEEPS = 250
 # Of all workers' effort without a gain, after which one gives way: with a solution, and without.
 TRIAL_SWEEPS, OPENING_TRIAL_SWEEPS = 300, 1500
 
@@ -38,18 +37,13 @@ class Crew:
         context = Context(
             worker.name, copy, pool.space, pool, random, self._highs.launch, may_use_gpu
         )
-        context = replace(context, memory=self.memory)
+        context = replace(context, memory=self.memory, builds=worker.builds and copy == 0)
         account, copies = context.account, worker.copies_for(self._options.threads)
 
         def share() -> float:
             return worker.share.now(worker.name, pool, account.effort) / copies + account.urgency
 
-        def goes_first() -> bool:
-            return account.effort < lead and pool.gate.best is None
-
-        is_leader = worker.builds and copy == 0 and context.is_large
-        lead = is_leader * LEAD_SWEEPS * pool.space.sweep / WORK_PER_SECOND
-        return Task(worker.name, _career(worker, context), share, account, goes_first)
+        return Task(worker.name, _career(worker, context), share, account, context.goes_first)
 
 
 def _career(worker: Worker, context: Context) -> Slices:

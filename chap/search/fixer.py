@@ -10,11 +10,13 @@ from chap.kernels.cpu.containers import size
 from chap.kernels.cpu.domain import load
 from chap.kernels.cpu.fixing import fix_variables, new_fixing
 from chap.search.memory import Footprint
+from chap.search.rowwise import for_each_entry
 from chap.search.space import SearchSpace
 from chap.search.worker import SLICE_WORK
 
 SWEEPS = 100  # over the matrix, after which one run gives up
 LEAST_WORK = 2_000_000
+MOST_RESCANS = 20  # sweeps
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,25 @@ class Fixer:
         self._fixing = new_fixing(self._problem, random)
         self._most_work = max(SWEEPS * space.sweep, LEAST_WORK)
         self.domain = self._fixing.domain
+        self.real_bounds = space.problem.lower, space.problem.upper  # infinite in place of the box
+        columns, is_boxed = (
+            space.problem.columns,
+            np.isinf(space.problem.upper - space.problem.lower),
+        )
+        in_rows = columns.other[for_each_entry(columns.start, is_boxed)]
+        if np.diff(space.matrix.indptr)[in_rows].sum() > MOST_RESCANS * space.sweep:
+            self._replace_the_box()
+
+    def _replace_the_box(self) -> None:
+        """Take the bounds that the rows imply.
+
+        A variable as wide as the box has each of its rows scanned after every change in them.
+        """
+        list(self.fix(np.arange(0), self.lower, Tactic()))
+        if size(self.domain.broken) == 0:
+            self.lower, lower = _implied(self.real_bounds[0], self.lower, self.domain.lower)
+            self.upper, upper = _implied(self.real_bounds[1], self.upper, self.domain.upper)
+            self.real_bounds = lower, upper
 
     def fix(
         self,
@@ -66,3 +87,11 @@ class Fixer:
             yield 50_000 + int(counts.work - reported)
             reported = counts.work
         return bool(size(domain.broken) == 0)
+
+
+def _implied(real: Floats, box: Floats, propagated: Floats) -> tuple[Floats, Floats]:
+    """The new boxed and real bounds. One that is nearly as far out as the box comes from that."""
+    is_implied = np.isinf(real) & (np.abs(propagated) < 0.1 * np.abs(box))
+    if not is_implied.any():
+        return box, real
+    return np.where(is_implied, propagated, box), np.where(is_implied, propagated, real)

@@ -18,7 +18,10 @@ class Guide(NamedTuple):
 
 
 class Guides:
-    def __init__(self, space: SearchSpace, random: np.random.Generator) -> None:
+    def __init__(
+        self, space: SearchSpace, random: np.random.Generator, bounds: tuple[Floats, Floats]
+    ) -> None:
+        self._lower, self._upper = bounds
         self._space = space
         self._random = random
         columns = space.problem.columns
@@ -29,8 +32,7 @@ class Guides:
 
     def _bound(self, upward: Floats) -> Floats:
         """Each variable at the bound that the sign points to, or near zero if there is none."""
-        program = self._space.program
-        bound = np.where(upward > 0, program.upper, np.where(upward < 0, program.lower, np.inf))
+        bound = np.where(upward > 0, self._upper, np.where(upward < 0, self._lower, np.inf))
         return np.where(np.isfinite(bound), bound, self._zero)
 
     def _noise(self) -> Floats:

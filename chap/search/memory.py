@@ -14,7 +14,7 @@ from chap.machine import usable_memory
 if TYPE_CHECKING:
     from chap.search.space import SearchSpace
 
-LEAST_PER_THREAD, PER_THREAD_AND_NONZERO = 1.15e9, 115  # bytes
+LEAST_PER_THREAD, PER_THREAD_AND_NONZERO = 1.25e9, 125  # bytes
 MOST_OF_MACHINE = 0.7
 
 
@@ -52,6 +52,7 @@ class Allowance:
         self.capacity = capacity
         self._held: dict[object, float] = {}
         self._waiting: dict[object, float] = {}  # oldest first
+        self._urgent: set[object] = set()
         self._lock = threading.Lock()
 
     @classmethod
@@ -61,13 +62,15 @@ class Allowance:
         total = min(max(threads, 2) * each, MOST_OF_MACHINE * usable_memory())
         return cls(max(total - SHARED.of(space), ESSENTIAL.of(space)))
 
-    def grant(self, claimant: object, size: float) -> bool:
-        """The oldest claim that fits comes first."""
+    def grant(self, claimant: object, size: float, is_urgent: bool = False) -> bool:
+        """The oldest claim that fits comes first, but none passes an urgent one."""
         if size > self.capacity:
             raise TooLargeError
         with self._lock:
             self._waiting[claimant], free = size, self._free()
-            if next((c for c, own in self._waiting.items() if own <= free), None) is not claimant:
+            (self._urgent.add if is_urgent else self._urgent.discard)(claimant)
+            queue = [c for c in self._waiting if c in self._urgent] or self._waiting
+            if next((c for c in queue if self._waiting[c] <= free), None) is not claimant:
                 return False
             self._held[claimant] = self._waiting.pop(claimant)
             return True
@@ -76,6 +79,7 @@ class Allowance:
         with self._lock:
             self._held.pop(claimant, None)
             self._waiting.pop(claimant, None)
+            self._urgent.discard(claimant)
 
     def holds(self, claimant: object) -> bool:
         return claimant in self._held

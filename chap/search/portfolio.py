@@ -199,6 +199,5 @@ class Portfolio:
             if not pool.is_trusted and (original := self._original):
                 provers = (replace(w, share=PROOF_SHARE) for w in self._workers if w.proves)
                 self._staff += [self._crew.task(worker, original) for worker in provers]
-            for task in self._staff:
-                self.scheduler.add(task)
+            self.scheduler.add(*self._staff)
             return True

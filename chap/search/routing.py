@@ -31,8 +31,10 @@ class Routing:
         self._opener[columns.other[opens]] = np.arange(space.size).repeat(
             count_by_line(columns.start, opens)
         )
-        is_unmet = np.abs(space.residual(self._start)) > TOLERANCE
-        self.sources: Ints = np.flatnonzero(is_unmet & (self._role == NODE))
+        residual = space.residual(self._start)
+        self.sources: Ints = np.flatnonzero((np.abs(residual) > TOLERANCE) & (self._role == NODE))
+        # Paths mend an inequality only by chance.
+        self.is_promising = len(self.sources) > (residual[~is_equality] > TOLERANCE).sum()
 
     def route(self, sources: Ints, hop: float) -> Generator[int, None, Floats]:
         space, cost, x = self._space, self._space.problem.cost, self._start.copy()

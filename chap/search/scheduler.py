@@ -48,11 +48,12 @@ class Scheduler:
             for index in range(options.threads)
         ]
 
-    def add(self, task: Task) -> None:
+    def add(self, *tasks: Task) -> None:
         with self._lock:
-            task.clock = self._now
-            self._tasks.append(task)
-            self._seconds.setdefault(task.name, 0.0)
+            for task in tasks:
+                task.clock = self._now
+                self._tasks.append(task)
+                self._seconds.setdefault(task.name, 0.0)
 
     def start(self) -> None:
         for thread in self._threads:

@@ -26,6 +26,7 @@ Shared = TypeVar("Shared")
 IDLE = 0
 SLICE_WORK = 4_000_000
 WORK_PER_SECOND = 3e8  # roughly; it makes a repeatable run treat work as other runs treat time
+LEAD_SWEEPS = 250
 GPU_AFTER_SECONDS = 0.4  # importing CuPy holds the GIL, and easy models are closed by then
 
 
@@ -40,6 +41,7 @@ class Context:
     may_use_gpu: bool
     account: Account = field(default_factory=Account)
     memory: Allowance = field(default_factory=Allowance)
+    builds: bool = False
 
     @property
     def slice_work(self) -> int:
@@ -55,9 +57,14 @@ class Context:
     def must_economise(self) -> bool:
         return self.memory.capacity < AMPLE.of(self.space)
 
+    def goes_first(self) -> bool:
+        if not (self.builds and self.is_large and self.pool.gate.best is None):
+            return False
+        return self.account.effort * WORK_PER_SECOND < LEAD_SWEEPS * self.space.sweep
+
     def claim(self, footprint: Footprint) -> Slices:
         """Wait until so much memory is free. It is this worker's until that ends."""
-        while not self.memory.grant(self.account, footprint.of(self.space)):
+        while not self.memory.grant(self.account, footprint.of(self.space), self.goes_first()):
             yield IDLE
 
     def gpu_is_ready(self) -> bool | None:

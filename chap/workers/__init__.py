@@ -25,8 +25,8 @@ from chap.workers import (
 WORKERS = (
     Worker("tabu", tabu.run, Share(2, opening=2, stalled=4), copies=2, copy_per=4),
     Worker("anneal", anneal.run, Share(4, opening=2, head_start=0.05), copy_per=2),
-    Worker("fpr", fpr.run, Share(0.3, opening=1.5), copy_per=8, builds=True),
     Worker("route", route.run, Share(1, opening=3), builds=True),
+    Worker("fpr", fpr.run, Share(0.3, opening=1.5), copy_per=8, builds=True),
     Worker("pdhg", pdhg.run, Share(4, opening=4, fades_after=0.4, earns=False), likes_gpu=True),
     Worker(
         "lp",

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from chap.search.bandit import Bandit
+from chap.search.elite import Point
 from chap.search.fixer import Fixer, Tactic
 from chap.search.guides import Guide, Guides
 from chap.search.memory import Footprint
+from chap.search.nudging import nudged
 from chap.search.space import SearchSpace
 from chap.search.worker import Context, Slices
 
@@ -19,7 +21,8 @@ REMEMBERED_RESULTS = 30
 def run(context: Context) -> Slices:
     space, pool, random = context.space, context.pool, context.random
     yield from context.claim(Fixer.FOOTPRINT + Footprint(column=60))
-    fixer, guides = Fixer(space, random), Guides(space, random)
+    fixer = Fixer(space, random)
+    guides = Guides(space, random, fixer.real_bounds)
     is_mixed = 0 < space.binaries < space.size
     # As unlike each other as can be, so that one of them soon gives a first solution.
     opening = {
@@ -30,9 +33,11 @@ def run(context: Context) -> Slices:
         guides.dear: Tactic(0, 10, repair=True),
         guides.at_random: Tactic(1000, 1),
     }
+    if context.is_large:  # going through the columns in order is several times as fast
+        opening = {guides.dear: opening[guides.dear]} | opening
     for make_guide, tactic in opening.items() if context.copy == 0 else ():
         yield from _fix_all(fixer, space, make_guide(), tactic)
-        context.offer(fixer.domain.point)
+        _offer(context, fixer)
 
     lp_free = Bandit(list(opening), random)
     lp_order = Bandit(("largest", "least fractional", "reduced costs", "duals"), random)
@@ -53,12 +58,17 @@ def run(context: Context) -> Slices:
             drawn.append(lp_free)
         tactic = Tactic(lookback.draw(), patience.draw(), repair.draw(), staged.draw())
         yield from _fix_all(fixer, space, guide, tactic)
-        point = context.offer(fixer.domain.point)
+        point = _offer(context, fixer)
         result = len(point.violated), point.objective
         beaten = sum(result < other for other in results) / max(len(results), 1)
         results.append(result)
         for bandit in drawn:
             bandit.reward(beaten**2)
+
+
+def _offer(context: Context, fixer: Fixer) -> Point:
+    point = context.offer(fixer.domain.point)
+    return point if (x := nudged(context.space, point)) is None else context.offer(x)
 
 
 def _fix_all(fixer: Fixer, space: SearchSpace, guide: Guide, tactic: Tactic) -> Slices:

@@ -11,13 +11,13 @@ HOPS = (0.05, 20.0)  # an arc's own length, in usual costs: first cheap paths, t
 
 
 def run(context: Context) -> Slices:
+    yield from context.claim(FOOTPRINT)
     if not context.pool.structure.is_equality.any():
         return
-    yield from context.claim(FOOTPRINT)
     routing = Routing(context.space, context.pool.structure.is_equality)
     yield 3 * context.space.sweep
     sources = context.random.permutation(routing.sources)
-    for hop in HOPS if len(sources) else ():
+    for hop in HOPS if routing.is_promising else ():
         x = yield from routing.route(sources, hop)
         violated = context.offer(x).violated
         if context.pool.gate.best or not len(violated):

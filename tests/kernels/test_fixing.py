@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import chap
 from chap.search.fixer import Fixer, Tactic
@@ -76,3 +77,21 @@ def test_bounds_that_chase_each_other_end_the_run():
     space = reference.space_of(model)
     _, fixer = fixed(space, np.random.default_rng(0), np.arange(2), Tactic(patience=3))
     assert fixer.domain.counts.work < 10_000_000
+
+
+def test_long_rows_over_unbounded_variables_take_linear_work():
+    """Each of many plants makes up to 7.3 if it is on, and together they must meet a demand."""
+    plants, eye = 4000, sp.eye_array(4000)
+    model = chap.Model(
+        np.ones(2 * plants),
+        sp.block_array([[-7.3 * eye, eye], [None, sp.coo_array(np.ones((1, plants)))]]),
+        row_lower=[-np.inf] * plants + [10_000.1],
+        row_upper=[0] * plants + [10_000.1],
+        upper=[1] * plants + [np.inf] * plants,
+        integer=[1] * plants + [0] * plants,
+    )
+    space = reference.space_of(model)
+    fixer = Fixer(space, np.random.default_rng(0))
+    assert fixer.real_bounds[1][plants:] == pytest.approx(7.3)
+    work = sum(fixer.fix(np.arange(2 * plants), fixer.upper, Tactic()))
+    assert (space.is_feasible(fixer.domain.point), work < 30 * space.sweep) == (True, True)

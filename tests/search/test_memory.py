@@ -14,6 +14,8 @@ def test_claims_wait_for_room_and_the_oldest_comes_first():
     assert (memory.is_in_the_way("a"), memory.is_in_the_way("small")) == (True, False)
     memory.release("a")
     assert [memory.grant(name, 6) for name in "cb"] == [False, True]
+    memory.release("small")
+    assert [memory.grant("urgent", 5, is_urgent=True), memory.grant("small", 4)] == [False, False]
     with pytest.raises(TooLargeError):
         memory.grant("huge", 11)
 

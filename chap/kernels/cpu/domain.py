@@ -21,6 +21,7 @@ from chap.kernels.cpu.idiom import inline, kernel, record
 from chap.kernels.cpu.problem import TOLERANCE, Problem, row_residual
 
 _ROUNDING_ERROR = 1e-14
+_CRUMB = 1e-7  # so little slack is none, or each variable of a long row would take a turn at it
 _LEAST_TIGHTENING = 1e-3  # of a continuous bound; smaller ones can go on without end
 
 
@@ -195,7 +196,7 @@ def propagate(problem: Problem, domain: Domain, tolerated: int) -> bool:
             if j < problem.integers:
                 width = np.floor(generous / abs(a))
             else:
-                width = max(slack, 0.0) / abs(a)
+                width = slack / abs(a) if slack > _CRUMB else 0.0
                 if upper - lower - width < _LEAST_TIGHTENING * min(upper - lower, 1.0):
                     continue
             if a > 0:
