@@ -142,7 +142,7 @@ def discreet_ray(on_loopback: bool) -> Iterator[None]:
     asks the cloud providers' metadata addresses where it is running.
     """
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
-    constants = {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True}
+    constants: dict[str, Any] = {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True}
     if on_loopback:
         environment[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
         constants["ENABLE_RAY_CLUSTER"] = False
