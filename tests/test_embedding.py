@@ -3,6 +3,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import chap
 from chap import machine
 from scaling.generators import network_design
-from scaling.processes import cpu_seconds, family, memory
+from scaling.processes import cpu_seconds, family
 
 pytestmark = pytest.mark.usefixtures("nothing_is_left_behind")
 
@@ -21,19 +22,25 @@ def holdings():
     return threading.active_count(), len(os.listdir("/proc/self/fd")), len(family(os.getpid()))
 
 
+def own_bytes():
+    """Without libraries, which other processes share at times."""
+    resident, shared = map(int, Path("/proc/self/statm").read_text().split()[1:3])
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
 def test_200_solves_leak_nothing():
-    """Every tenth lasts until HiGHS is at work. The model alone takes 1 MB."""
+    """Every tenth lasts until HiGHS is at work. A leak of the space alone would be 300 MB."""
     model = network_design(30_000, np.random.default_rng(0))
 
     def solve(count):
         for seed in range(count):
             limit = 0.02 if seed % 10 else 0.6
             chap.solve(model, time_limit=limit, threads=2, device="cpu", seed=seed)
-        return holdings(), memory(os.getpid())
+        return holdings(), own_bytes()
 
-    (before, bytes_before), (after, bytes_after) = solve(20), solve(200)
+    (before, bytes_before), (after, bytes_after) = solve(40), solve(200)
     assert after == before
-    assert bytes_after - bytes_before < 20e6
+    assert bytes_after - bytes_before < 50e6
 
 
 def test_two_solves_at_once(examples):

@@ -185,7 +185,7 @@ def knapsack(maximize):
 
 def optimum(model):
     program = reference.space_of(model).program
-    return (-1 if model.maximize else 1) * (reference.highs_optimum(program) + program.offset)
+    return (-1 if model.maximize else 1) * reference.highs_optimum(program) + model.offset
 
 
 @pytest.mark.parametrize("maximize", [False, True])

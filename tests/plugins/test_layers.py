@@ -136,7 +136,7 @@ def test_the_optimum_with_its_constant(solve, maximize):
     model = small_model(maximize)
     status, objective, x = solve(model, OPTIONS)
     program = reference.space_of(model).program
-    expected = (-1 if maximize else 1) * (reference.highs_optimum(program) + program.offset)
+    expected = (-1 if maximize else 1) * reference.highs_optimum(program) + model.offset
     assert (status, objective) == ("optimal", pytest.approx(expected))
     assert chap.check(model, x, objective).valid
 

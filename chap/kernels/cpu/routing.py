@@ -15,7 +15,7 @@ from chap.kernels.cpu.containers import entries, widen
 from chap.kernels.cpu.idiom import inline, kernel, record
 from chap.kernels.cpu.problem import TOLERANCE, Problem
 
-INEQUALITY, NODE, TWIN = 0, 1, 2  # an equality stands twice
+INEQUALITY, NODE = 0, 1  # the second side of an equality has the role after that, and is ignored
 NO_ARC = -2
 LEAST_ROOM = 1e-7
 
