@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from chap.errors import InputError
 
 
+class PackedNames(str):
+    """One name a line, from a reader that has seen to it that they are valid and different."""
+
+
 class Names:
     """Kept in one string until they are needed. As objects, they can outweigh the matrix."""
 
@@ -19,6 +23,8 @@ class Names:
 
 
 def _pack(label: str, names: Sequence[str], count: int) -> str:
+    if isinstance(names, PackedNames):
+        return names
     try:
         names = list(names)
         packed = "\n".join(names)

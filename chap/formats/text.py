@@ -85,7 +85,7 @@ class Text:
 
     def _lines_by_block(self, longest: int) -> Iterator[list[str]]:
         unfinished, length, count = [""], 0, 0
-        for block in self._blocks():
+        for block in self.blocks():
             first, *lines = block.split("\n")
             unfinished.append(first)
             if (length := length + len(first)) > longest:
@@ -99,7 +99,7 @@ class Text:
         if length:
             yield ["".join(unfinished)]
 
-    def _blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[str]:
         block, size = self.head, 0
         while block:
             size += len(block)

@@ -1,11 +1,13 @@
-"""Reads MPS files, free or fixed. HiGHS's reader is not used: it misreads several in silence."""
+"""Reads any MPS file, and has the last word on what it means and what is wrong with it."""
 
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from chap.arrays import Floats
 from chap.formats.draft import FREE_ROW, OBJECTIVE, Draft, unsupported
+from chap.formats.mps import meaning
 from chap.formats.text import FormatError, Text, coefficient, locate, number, open_text, quote
 from chap.model import INFINITY, Model
 
@@ -23,29 +25,12 @@ _UNSUPPORTED = {
     "GENCONS": "general constraints",
     "PWLOBJ": "piecewise-linear objectives",
 }
-_SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False}
-_SENSES |= {"MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
 _ROW_SIDES = {"L": (-math.inf, 0.0), "G": (0.0, math.inf), "E": (0.0, 0.0)}
-_VALUE = math.nan  # stands for the line's own value
-_BOUNDS = {  # the lower and the upper one, where the type sets it
-    "LO": (_VALUE, None),
-    "LI": (_VALUE, None),
-    "UP": (None, _VALUE),
-    "UI": (None, _VALUE),
-    "SC": (None, _VALUE),
-    "SI": (None, _VALUE),
-    "FX": (_VALUE, _VALUE),
-    "BV": (0.0, 1.0),
-    "FR": (-math.inf, math.inf),
-    "MI": (-math.inf, None),
-    "PL": (None, math.inf),
-}
-_NEED_NO_VALUE = ("FR", "MI", "PL", "BV", "SC")
 _FIXED_FIELDS = ((1, 3), (4, 12), (14, 22), (24, 36), (39, 47), (49, 61))
 _FIXED_GAPS = (0, 3, 12, 13, 22, 23, 36, 37, 38, 47, 48)
 
 
-def read_mps(text: Text) -> Model:
+def read_by_line(text: Text) -> Model:
     readings = [_attempt(text, str.split)]
     # Only names that hold spaces need the fixed columns, and those make a free reading fail.
     if not isinstance(readings[0], Model) and text.path.is_file():
@@ -87,7 +72,7 @@ class _Reader:
     def read(self, lines: Lines) -> Model:
         while (line := self._next_line(lines)) is not None:
             if line.startswith("*"):
-                self._comment_says_maximize |= line.upper().startswith("*SENSE:MAX")
+                self._comment_says_maximize |= line.upper().startswith(meaning.MAXIMUM_COMMENT)
             elif line[:1] in " \t" or not (keyword := self._keyword(line)):
                 if fields := self._split(line):
                     _SECTIONS[self._section](self, fields)
@@ -106,7 +91,7 @@ class _Reader:
         return line
 
     def _after_plain_entries(self, lines: Lines) -> str | None:
-        """Nearly all lines of a large file come here. The first unusual one is handed back."""
+        """Nearly all lines come here. The first unusual one is handed back."""
         draft, rows, name, column = self._draft, self._draft.rows, "", 0
         add_row, add_column = draft.entry_row.append, draft.entry_column.append
         add_value = draft.entry_value.append
@@ -152,11 +137,11 @@ class _Reader:
         self._draft.warn("the text after ENDATA was ignored", fields[0])
 
     def _sense(self, fields: list[str]) -> None:
-        if len(fields) > 1 or fields[0].upper() not in _SENSES:
+        if len(fields) > 1 or fields[0].upper() not in meaning.IS_MAXIMUM:
             raise FormatError(f"expected MIN or MAX, found {quote(' '.join(fields))}")
-        if self._has_sense and self._draft.maximize != _SENSES[fields[0].upper()]:
+        if self._has_sense and self._draft.maximize != meaning.IS_MAXIMUM[fields[0].upper()]:
             raise FormatError("OBJSENSE says both MIN and MAX")
-        self._has_sense, self._draft.maximize = True, _SENSES[fields[0].upper()]
+        self._has_sense, self._draft.maximize = True, meaning.IS_MAXIMUM[fields[0].upper()]
 
     def _name_objective(self, fields: list[str]) -> None:
         if self._draft.rows or self._objective_name or len(fields) > 1:
@@ -238,9 +223,9 @@ class _Reader:
     def _bound(self, fields: list[str]) -> None:
         draft = self._draft
         kind, *rest = _uncommented(fields, 3, keep=draft.columns)
-        if (kind := kind.upper()) not in _BOUNDS:
+        if (kind := kind.upper()) not in meaning.BOUNDS:
             raise FormatError(f"{quote(fields[0])} is not a type of bound")
-        valueless = kind in _NEED_NO_VALUE
+        valueless = kind in meaning.NEED_NO_VALUE
         if len(rest) == 3 or (len(rest) == 2 and valueless and rest[1] in draft.columns):
             self._check_set(rest.pop(0))
         if len(rest) != 2 and not (valueless and len(rest) == 1):
@@ -248,17 +233,22 @@ class _Reader:
         if (column := draft.columns.get(rest[0])) is None:
             raise FormatError(f"column {quote(rest[0])} is not declared in COLUMNS")
         value = self._number(rest[1]) if len(rest) == 2 else math.inf
-        for bound, bounds in zip(_BOUNDS[kind], (draft.lower, draft.upper), strict=True):
+        for bound, bounds in zip(meaning.BOUNDS[kind], (draft.lower, draft.upper), strict=True):
             if bound is not None:
-                bound = value if bound is _VALUE else bound
+                bound = value if bound is meaning.VALUE else bound
                 if bounds[column] != bound and not math.isnan(bounds[column]):
                     draft.warn("of two bounds on one side, the last was kept", rest[0])
                 bounds[column] = bound
         if kind == "SC" and draft.integer[column]:
             draft.warn("an SC bound on an integer made it semi-integer", rest[0])
-        if kind in ("SC", "SI"):
+        if kind in meaning.SEMICONTINUOUS_BOUNDS:
             draft.semicontinuous.add(column)
-        draft.integer[column] |= kind in ("BV", "LI", "UI", "SI")
+        draft.integer[column] |= kind in meaning.INTEGER_BOUNDS
+
+    def _set_sides(self) -> None:
+        lower, upper = np.asarray(self._draft.row_lower), np.asarray(self._draft.row_upper)
+        rhs, width = _dense(self._rhs, len(lower)), _dense(self._ranges, len(lower))
+        lower[:], upper[:] = meaning.row_sides(lower == 0, upper == 0, rhs, width)
 
     def _finish(self) -> Model:
         draft = self._draft
@@ -267,12 +257,9 @@ class _Reader:
         if self._comment_says_maximize and not draft.maximize:
             draft.warn("minimising: only a comment asks to maximise; add OBJSENSE MAX", "*SENSE")
         draft.offset = 0.0 - self._rhs.get(OBJECTIVE, 0.0)
-        for row in {*self._rhs, *self._ranges} - {OBJECTIVE, FREE_ROW}:
-            given = self._rhs.get(row, 0.0), self._ranges.get(row)
-            sides = _sides(draft.row_lower[row] == 0, draft.row_upper[row] == 0, *given)
-            draft.row_lower[row], draft.row_upper[row] = sides
+        self._set_sides()
         lower, upper = np.asarray(draft.lower), np.asarray(draft.upper)
-        upper[np.frombuffer(draft.integer, bool) & np.isnan(lower) & np.isnan(upper)] = 1.0
+        meaning.make_unbounded_integers_binary(np.frombuffer(draft.integer, bool), lower, upper)
         negative = np.flatnonzero((upper < 0) & np.isnan(lower))
         draft.warn_of_columns("a negative upper bound made the lower bound -infinity", negative)
         lower[negative] = -math.inf
@@ -302,11 +289,8 @@ def _uncommented(fields: list[str], first: int, keep: dict[str, int] | None = No
     return fields
 
 
-def _sides(
-    has_lower: bool, has_upper: bool, rhs: float, width: float | None
-) -> tuple[float, float]:
-    if width is None:
-        return rhs if has_lower else -math.inf, rhs if has_upper else math.inf
-    if not has_lower or (has_upper and width < 0):
-        return rhs - abs(width), rhs
-    return rhs, rhs + abs(width)
+def _dense(values: dict[int, float], rows: int) -> Floats:
+    """NaN for the rows that have none."""
+    dense, given = np.full(rows, np.nan), np.fromiter(values, np.int64)
+    dense[given[given >= 0]] = np.fromiter(values.values(), np.float64)[given >= 0]
+    return dense
