@@ -74,7 +74,8 @@ def test_the_same_optimum_as_alone(method, size, address, outcomes, monkeypatch)
 
 
 def test_also_when_a_node_is_killed_midway(order, address, tmp_path, monkeypatch, caplog):
-    started, begin, flags = [], RayFarm.start, {4: tmp_path / "a", 5: tmp_path / "b"}
+    started, flags = [], {4: tmp_path / "a", 5: tmp_path / "b"}
+    begin, finished = RayFarm.start, RayFarm.finished
 
     def kill_when_both_nodes_are_in_a_shard(farm, shard):
         started.append(shard.units)
@@ -83,10 +84,17 @@ def test_also_when_a_node_is_killed_midway(order, address, tmp_path, monkeypatch
         if len(started) == max(flags):
             eventually(lambda: all(flag.exists() for flag in flags.values()))
             order("kill")
+
+    def go_on_once_a_shard_is_lost(farm):
+        """A worker outlives its node for a moment, and could still deliver."""
+        latest = finished(farm)
+        if any(outcome is None for _, outcome in latest):
             for flag in flags.values():
-                flag.unlink()
+                flag.unlink(missing_ok=True)
+        return latest
 
     monkeypatch.setattr(RayFarm, "start", kill_when_both_nodes_are_in_a_shard)
+    monkeypatch.setattr(RayFarm, "finished", go_on_once_a_shard_is_lost)
     assert same_as_alone(dense(34), "exhaustive", top=3, cluster=address)
     assert "a shard was lost, and runs again" in caplog.text
     assert sum(map(len, started)) > len({unit for units in started for unit in units}) == 32
