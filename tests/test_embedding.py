@@ -1,9 +1,10 @@
+import ctypes
 import gc
 import os
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,14 +19,27 @@ pytestmark = pytest.mark.usefixtures("nothing_is_left_behind")
 
 def holdings():
     gc.collect()
-    machine.release_free_memory()
     return threading.active_count(), len(os.listdir("/proc/self/fd")), len(family(os.getpid()))
 
 
-def own_bytes():
-    """Without libraries, which other processes share at times."""
-    resident, shared = map(int, Path("/proc/self/statm").read_text().split()[1:3])
-    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+class Mallinfo(ctypes.Structure):
+    _fields_ = (
+        ("_before", ctypes.c_size_t * 4),
+        ("mapped", ctypes.c_size_t),
+        ("_between", ctypes.c_size_t * 2),
+        ("in_arenas", ctypes.c_size_t),
+        ("_after", ctypes.c_size_t * 2),
+    )
+
+
+def allocated_bytes():
+    """The resident size would count what the threads' arenas keep free, which varies by 50 MB."""
+    mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None)
+    if mallinfo is None:
+        pytest.skip("needs glibc 2.33 to count the allocated memory")
+    mallinfo.restype = Mallinfo
+    heap, small_objects = mallinfo(), sys.getallocatedblocks()
+    return heap.mapped + heap.in_arenas + 64 * small_objects
 
 
 def test_200_solves_leak_nothing():
@@ -36,7 +50,7 @@ def test_200_solves_leak_nothing():
         for seed in range(count):
             limit = 0.02 if seed % 10 else 0.6
             chap.solve(model, time_limit=limit, threads=2, device="cpu", seed=seed)
-        return holdings(), own_bytes()
+        return holdings(), allocated_bytes()
 
     (before, bytes_before), (after, bytes_after) = solve(40), solve(200)
     assert after == before
