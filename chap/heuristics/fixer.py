@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chap.heuristics.box import boxed
 from chap.kernels.cpu.containers import size
 from chap.kernels.cpu.propagation.domain import load
 from chap.kernels.cpu.propagation.fixing import fix_variables, new_fixing
@@ -56,11 +57,11 @@ class Fixer:
         random: np.random.Generator,
         parameters: FixerParameters = FixerParameters(),
     ) -> None:
-        self._space, self._mip = space, space.boxed
+        self._space, self._mip = space, boxed(space)
         self._fixing = new_fixing(self._mip, random, parameters.repair)
         self._most_work = max(parameters.most_sweeps * space.sweep, parameters.least_work)
         self.domain = self._fixing.domain
-        self.lower, self.upper = space.boxed.lower, space.boxed.upper
+        self.lower, self.upper = self._mip.lower, self._mip.upper
         self.real_bounds = space.mip.lower, space.mip.upper  # infinite, not artificial
         if _rescan_work(space) > parameters.rescan_sweeps * space.sweep:
             self._take_implied_bounds(parameters.implied_within)

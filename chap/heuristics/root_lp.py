@@ -1,74 +1,118 @@
 """The root LP relaxation: its optimal vertex for the other workers, and a proven bound.
 
-No method is best on every model, so the first copy runs HiGHS's dual simplex and the others its
-interior-point method, until one has the optimum. Without a bound, the first looks for a ray.
+No method is best on every model, so the first copy runs the dual simplex and the second HiGHS's
+interior-point method, until one has the optimum. Few threads cannot afford both at full speed:
+simplex mostly ends sooner and goes first, but if it takes long, the other gets most of the time.
+Without a bound, the first copy looks for a ray.
 """
 
 import math
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chap.kernels.cpu.tree.certificates import is_weak
 from chap.lp.certificates import Prover, ProverParameters
 from chap.lp.rays import RayParameters, has_ray, recession_cone
-from chap.lp.relaxation import UNLIMITED, LpPoint, Method, Relaxation
+from chap.lp.relaxation import UNLIMITED, LpPoint, Method, Relaxation, RelaxationParameters
+from chap.lp.simplex import OwnSimplexParameters
+from chap.portfolio.rewards import Account
 from chap.portfolio.share import Share
-from chap.portfolio.worker import Context, Slices, Worker, WorkerParameters
+from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
 from chap.presolve.footprint import Footprint
-from chap.runtime.parameters import Positive, PositiveCount
+from chap.runtime.parameters import NonNegative, Positive, PositiveCount
 
-INTERIOR_FOOTPRINT = Footprint(nonzero=60, row=200, column=150)  # on top of simplex's
+METHODS: tuple[Method, Method] = "dual", "interior"
+FOOTPRINTS = {
+    "dual": Relaxation.FOOTPRINT,
+    "interior": Relaxation.FOOTPRINT + Footprint(nonzero=60, row=200, column=150),
+}
 
 
 @dataclass(frozen=True)
 class RootLpParameters(WorkerParameters):
     share: Share = Share(
-        4,
-        opening=2,
-        stalled=3,
-        head_start=0.15,
-        fades_after=0.3,
-        invests=True,
-        earns=False,
-        copies=2,
+        36, opening=24, stalled=4, fades_after=0.3, invests=True, earns=False, copies=2
+    )
+    # The own simplex takes large LPs too, in slices about as long as those of HiGHS.
+    relaxation: RelaxationParameters = RelaxationParameters(
+        largest_cold=2_000_000, simplex=OwnSimplexParameters(slice_work=8_000_000)
     )
     prover: ProverParameters = ProverParameters()
     rays: RayParameters = RayParameters()
+    racing_threads: PositiveCount = 4  # with fewer, the methods take turns:
+    interior_after: NonNegative = 0.8  # seconds of simplex
+    interior_ratio: Positive = 4  # of its time to that of simplex, from then on
     # Simplex stops after so many iterations to prove a bound, and after ever more of them:
     first_portion: PositiveCount = 2000
     portion_growth: Positive = 1.3
 
 
+class Race:
+    """A pool entry: the methods that are running, and the one that has the optimum."""
+
+    def __init__(self) -> None:
+        self.running: dict[Method, Account] = {}
+        self.winner: Method | None = None
+
+    def must_wait(self, method: Method, parameters: RootLpParameters) -> bool:
+        simplex, interior = self.running.get("dual"), self.running.get("interior")
+        if self.winner or simplex is None:
+            return False
+        overtime = simplex.effort - parameters.interior_after
+        if method == "interior":
+            return overtime < 0
+        return interior is not None and parameters.interior_ratio * overtime > interior.effort
+
+
 def run(context: Context, parameters: RootLpParameters) -> Slices:
-    for work in _solve(context, parameters, is_simplex=context.copy == 0):
-        yield work
-        if context.pool.lp_optimum():
-            return
+    race, method = context.pool.entry(Race()), METHODS[context.copy > 0]
+    takes_turns = context.pool.rewards.threads < parameters.racing_threads
+
+    def wait() -> Generator[int, None, bool]:
+        """False once the other method has won."""
+        while takes_turns and race.must_wait(method, parameters):
+            yield IDLE
+        return race.winner in (None, method)
+
+    if (yield from wait()):
+        yield from context.claim(FOOTPRINTS[method])
+        race.running[method] = context.account
+        try:
+            for work in _solve(context, parameters, method):
+                yield work
+                if not (yield from wait()):
+                    return
+        finally:
+            race.running.pop(method, None)
 
 
-def _solve(context: Context, parameters: RootLpParameters, is_simplex: bool) -> Slices:
+def _solve(context: Context, parameters: RootLpParameters, method: Method) -> Slices:
     space, pool, program = context.space, context.pool, context.space.program
-    yield from context.claim(
-        Relaxation.FOOTPRINT + (Footprint() if is_simplex else INTERIOR_FOOTPRINT)
-    )
-    method: Method = "dual" if is_simplex else "interior"
-    prover = Prover(program, parameters.prover)
-    relaxation, portion = (
-        context.relaxation(),
-        parameters.first_portion if is_simplex else UNLIMITED,
-    )
+    prover, is_simplex = Prover(program, parameters.prover), method == "dual"
+    relaxation = Relaxation(context.start_highs(), program, parameters.relaxation)
+    portion = parameters.first_portion if is_simplex else UNLIMITED
     while True:
-        point, bound = yield from prover.solve(relaxation, method, ["basis"], portion)
+        point = yield from relaxation.solve(
+            method, iterations=portion, extras=("certificate", "basis")
+        )
+        bound = prover.bound(point, program.lower, program.upper)
+        pool.prove_bound(space.bound_from(bound))
         if point.status != "unfinished" or point.iterations < portion:
             break
-        pool.prove_bound(space.bound_from(bound))
         portion = min(round(parameters.portion_growth * portion), UNLIMITED)
     if point.is_optimal_vertex and point.x is not None:
+        pool.entry(Race()).winner = method
         pool.publish(point)
         context.offer(point.x, is_vertex=True)
+        if is_weak(bound, space.objective(point.x)):  # a stricter solve can take far longer
+            point, bound = yield from prover.solve(relaxation, extras=["basis"])
+            if point.is_optimal_vertex and point.x is not None:
+                context.offer(point.x, is_vertex=True)
+            pool.prove_bound(space.bound_from(bound))
     elif is_simplex:
         pool.lp_has_failed = True
-    pool.prove_bound(space.bound_from(bound))
     if bound == -math.inf and pool.is_original and is_simplex:
         yield from _look_for_ray(context, point, parameters.rays)
 

@@ -4,7 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,6 +44,8 @@ class PoolParameters(Parameters):
     partial_bias: Positive = 4.0  # a partial point's rank is drawn as u to this power
     progress_as_gain: Fraction = 0.01  # what mending all rows earns, as a relative gain
     with_cuts: Fraction = 0.7  # the chance that the LP with cuts is the guide, once there is one
+    node_points: PositiveCount = 4
+    from_node: Fraction = 0.25  # the chance that one of those is the guide
     relative_gain: Fraction = 1e-5  # the least worth searching for, if the objective has no step
 
 
@@ -75,6 +77,7 @@ class Pool:
         self._elite: list[Point] = []
         self._elite_size = min(parameters.elite_size, room)
         self._partials: deque[Point] = deque(maxlen=min(parameters.partial_size, room))
+        self._node_points: deque[Floats] = deque(maxlen=min(parameters.node_points, room))
         self._ranking: list[Point] = []  # of the partial points
         self._ranked_for: float | None = None  # the incumbent's objective; None if that is outdated
         self._fewest_violated = space.matrix.shape[0] + 1
@@ -158,7 +161,14 @@ class Pool:
         point = self.lp_point
         return point if point and point.is_optimal_vertex else None
 
+    def add_node_point(self, x: Floats) -> None:
+        """The LP's optimum after some fixings. Unlike the root's, each leads somewhere new."""
+        self._node_points.append(x)
+
     def draw_lp_point(self, random: np.random.Generator) -> LpPoint | None:
+        nodes = self._node_points
+        if nodes and self.lp_point and random.random() < self._parameters.from_node:
+            return replace(self.lp_point, x=nodes[random.integers(len(nodes))], basis=None)
         if (stronger := self.lp_with_cuts) and random.random() < self._parameters.with_cuts:
             return stronger.vertex
         return self.lp_point

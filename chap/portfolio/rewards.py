@@ -38,7 +38,7 @@ class Rewards:
     """Any thread may call any method."""
 
     def __init__(self, threads: int, parameters: RewardParameters = RewardParameters()) -> None:
-        self._parameters = parameters
+        self.threads, self._parameters = threads, parameters
         self._merit: dict[str, float] = {}
         self._on_gpu: set[str] = set()
         self._gain: defaultdict[str, float] = defaultdict(float)

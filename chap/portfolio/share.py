@@ -12,8 +12,12 @@ class Earnings(Parameters):
     """The shares that any worker may gain on top of its own."""
 
     merit: NonNegative = 50.0  # is divided by merit, and fades as the search stalls
+    opening_merit: NonNegative = 20.0  # in its place, while only violated rows can fall
     elite: NonNegative = 2.0  # is divided by who found the elite points
     head_start: NonNegative = 8.0
+    # What a worker's share of 1 is worth beside presolve. That goes ahead, since most workers start
+    # afresh when it ends, and lose what they have learnt.
+    unit: Positive = 0.15
     most_fading: Positive = 5.0  # of a base share
     # A worker that invests gets its seconds for each such time limit, up to so many times:
     usual_limit: Positive = 10.0
@@ -48,6 +52,7 @@ class Share(Parameters):
         share += self.opening * (not pool.has_solution) + self.stalled * stall
         share += earnings.head_start * (effort < self.head_start)
         if self.earns:
-            merit = earnings.merit * pool.rewards.merit(worker) * (1 - stall)
+            merit = earnings.merit if pool.has_solution else earnings.opening_merit
+            merit *= pool.rewards.merit(worker) * (1 - stall)
             share += merit + earnings.elite * pool.credit(worker)
-        return share
+        return earnings.unit * share

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
+from chap.heuristics.box import boxed
 from chap.heuristics.conflict_search.continuous import ContinuousPart
 from chap.heuristics.conflict_search.learner import ClauseLearner
 from chap.kernels.cpu.conflicts.search import ASSIGNED, CLOSED, KEEP, LearningParameters
@@ -19,7 +20,7 @@ class Episodes:
 
     def __init__(self, context: Context, learning: LearningParameters, lp_iterations: int) -> None:
         space = context.space
-        centre, mip = space.zero(), space.boxed
+        centre, mip = space.zero(), boxed(space)
         lower, upper = np.clip([mip.lower, mip.upper], centre - WIDEST, centre + WIDEST)
         self.learner = ClauseLearner(mip._replace(lower=lower, upper=upper), learning)
         self._context = context

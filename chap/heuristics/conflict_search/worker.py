@@ -42,7 +42,7 @@ Scope = Literal["model", "support", "integers"]  # or a neighbourhood, by its fi
 
 @dataclass(frozen=True)
 class CdclParameters(WorkerParameters):
-    share: Share = Share(4, opening=8, stalled=1, fades_after=0.4, invests=True)
+    share: Share = Share(8, opening=12, stalled=1, fades_after=0.4, invests=True)
     learning: LearningParameters = LearningParameters()
     neighbourhoods: NeighbourhoodParameters = NeighbourhoodParameters()
     first_phases: tuple[FirstPhases, ...] = ("partial", "cheapest", "longest", "lp", "latest")

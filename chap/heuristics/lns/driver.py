@@ -4,6 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
+from chap.heuristics.box import boxed
 from chap.heuristics.lns.state import (
     EMPTY_POOL,
     NO_FEATURES,
@@ -57,7 +58,7 @@ class Driver:
     def _slice(self, features: Features, view: PoolView) -> Generator[int, None, int]:
         """Returns the stage that the kernel has reached."""
         context, lns = self._context, self._lns
-        stage, work = search(context.space.boxed, features, view, lns, context.slice_work)
+        stage, work = search(boxed(context.space), features, view, lns, context.slice_work)
         if stage == OFFER:
             self._offer(lns.tree.best)
         yield IDLE if stage == DRAW and not work else 1 + work

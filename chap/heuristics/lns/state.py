@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chap.heuristics.box import boxed
 from chap.kernels.cpu.bandit import new_arms
 from chap.kernels.cpu.idiom import as_record, record
 from chap.kernels.cpu.lns.adaptation import AdaptationParameters, Limits, new_limits
@@ -63,7 +64,7 @@ def new_lns(
     is_lean: bool = False,
 ) -> Lns:
     """Without `branches`, it has no room for an LP, and must not get beyond the stage START."""
-    mip = space.boxed
+    mip = boxed(space)
     part = parameters.lean_part if is_lean else 1
     subproblem = new_subproblem(mip, int(part * len(mip.rows.value)))
     room = subproblem.room if branches else arrays_of(subproblem)
