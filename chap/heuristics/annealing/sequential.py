@@ -27,7 +27,7 @@ FOOTPRINT = Footprint(row=24, column=60)
 
 @dataclass(frozen=True)
 class AnnealingParameters(WorkerParameters):
-    share: Share = Share(4, opening=2, head_start=0.05, threads_per_copy=2)
+    share: Share = Share(4, opening=7, head_start=0.05, threads_per_copy=2)
     move: MoveParameters = MoveParameters()
     start: StartParameters = StartParameters()
     # The arms of the bandits that shape single moves; see `Settings` in the kernel.
