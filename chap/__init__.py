@@ -13,6 +13,7 @@ from chap.runtime.version import VERSION
 
 __version__ = VERSION
 __all__ = [
+    "GeneralConstraint",
     "Improvement",
     "Incumbent",
     "InputError",

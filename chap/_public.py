@@ -11,6 +11,7 @@ from chap.formats.solution import read_solution as read_solution
 from chap.formats.solution import write_solution as write_solution
 from chap.model.feasibility import Verdict as Verdict
 from chap.model.feasibility import check as check
+from chap.model.logic import GeneralConstraint as GeneralConstraint
 from chap.model.model import Model as Model
 from chap.model.result import Improvement as Improvement
 from chap.model.result import Incumbent as Incumbent

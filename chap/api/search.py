@@ -64,14 +64,14 @@ class Search:
         if cluster is None and names is None and start is None:
             configuration = configure_in_steps(self.model, options)
         elif cluster is None:
-            configuration = configure_at_once(names, options)
+            configuration = configure_at_once(self.model, names, options)
         else:
             from chap.cluster.address import require_reachable
             from chap.cluster.hub import Hub
 
             require_reachable(cluster)
             # In a cluster, each GPU has a search of its own.
-            configuration = configure_at_once(names, replace(options, device="cpu"))
+            configuration = configure_at_once(self.model, names, replace(options, device="cpu"))
             self._hub = Hub(cluster, options, threads, names, Search)
         self._options = self._hub.own_options if self._hub else options
         self._on_incumbent = on_incumbent

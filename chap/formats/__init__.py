@@ -14,8 +14,12 @@ _MPS_OPENING = re.compile(r"\s*+(\*|(name|rows|objsense)\s)", re.IGNORECASE)
 
 
 def read_model(path: str | PathLike[str]) -> Model:
-    """Read an MPS or an LP file, compressed or not."""
+    """Read an MPS, LP or QPLIB file, compressed or not."""
     with open_text(Path(path)) as text:
+        if plain_suffix(text.path) == ".qplib":
+            from chap.formats.qplib import read_qplib
+
+            return read_qplib(text)
         is_named_lp = plain_suffix(text.path) == ".lp"
         if _LP_OPENING.match(text.head) or (is_named_lp and not _MPS_OPENING.match(text.head)):
             return read_lp(text)

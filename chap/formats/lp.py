@@ -7,19 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from chap.formats.builder import OBJECTIVE, ModelBuilder, shared_name, unsupported
-from chap.formats.lp_dialects import dialect_of
-from chap.formats.lp_tokens import Scanner, names_in
-from chap.formats.text import FormatError, Text, coefficient, locate, number, quote
-from chap.model.model import INFINITY, Model
-
-LONGEST_LINE = 2**28  # some writers put a whole row on one
+from chap.formats.lp_expressions import INFINITIES, ExpressionParser
+from chap.formats.lp_logic import read_general_constraint, read_set_item
+from chap.formats.lp_tokens import names_in
+from chap.formats.text import FormatError, Text, locate
+from chap.model.model import Model
 
 _UNSUPPORTED = {
-    "sos": "SOS constraints",
-    "other": "general constraints and piecewise-linear objectives",
+    "pwlobj": "piecewise-linear objectives (PWLObj)",
+    "pwl": "CPLEX's piecewise-linear constraints (Pwl)",
     "scenario": "multiple scenarios",
 }
-_INFINITIES = ("inf", "infinity")
 
 
 def read_lp(text: Text) -> Model:
@@ -30,12 +28,11 @@ def read_lp(text: Text) -> Model:
         raise locate(error, text.path, reader.line) from None
 
 
-class _LpParser(Scanner):
-    """Recursive descent with one token of lookahead, and a method for each kind of item."""
+class _LpParser(ExpressionParser):
+    """It has a method for each kind of item."""
 
     def __init__(self, builder: ModelBuilder, text: Text) -> None:
-        super().__init__(text.lines(LONGEST_LINE), dialect_of(text.opening), builder.columns)
-        self._builder = builder
+        super().__init__(builder, text)
         self._lists: dict[str, set[int]] = {
             "generals": set(),
             "binaries": set(),
@@ -56,6 +53,8 @@ class _LpParser(Scanner):
             "generals": lambda: self._list("generals"),
             "binaries": lambda: self._list("binaries"),
             "semis": lambda: self._list("semis"),
+            "sos": lambda: read_set_item(self, self._builder),
+            "functions": lambda: read_general_constraint(self, self._builder),
         }
         while self.token[:2] != ("section", "end"):
             if self.token.kind != "section" or self.token.text not in (*items, *_UNSUPPORTED):
@@ -69,114 +68,6 @@ class _LpParser(Scanner):
         if self.token.kind != "eof":
             raise self._unexpected("nothing after End")
         return self._finish()
-
-    def _unexpected(self, expected: str) -> FormatError:
-        if self.token.kind == "eof":
-            return FormatError("End is missing; the file may be truncated")
-        if self.token.kind == "arrow":
-            return unsupported("indicator constraints")
-        if self.token.text in ("[", "*", "^"):
-            return unsupported("quadratic and other nonlinear terms")
-        found = f"expected {expected}, found {quote(self.word() or self.token.text)}"
-        if self.dialect:
-            return FormatError(f"{found}; a name may not hold a space, or be a number or a sign")
-        return FormatError(found)
-
-    def _sign(self) -> float:
-        sign = 1.0
-        while self.token.kind == "sign":
-            sign *= -1.0 if self.take().text == "-" else 1.0
-        return sign
-
-    def _at_infinity(self) -> bool:
-        return self.token.kind == "name" and self.token.text.lower() in _INFINITIES
-
-    def _value(self) -> float:
-        sign = self._sign()
-        if self.token.kind != "number" and not self._at_infinity():
-            raise self._unexpected("a number")
-        value = sign * number(self.token.text)
-        self.take()
-        return value
-
-    def _column(self) -> int:
-        if self.at_spaced_name():
-            if (word := self.word()).startswith("\\"):
-                raise FormatError(f"{quote(word)} could be a comment or a variable")
-            return self._builder.column(self.take_word())
-        return self._plain_column()
-
-    def _plain_column(self) -> int:
-        if self.token.kind != "name":
-            raise self._unexpected("a variable")
-        if self.token.text.lower() == "nan":
-            raise FormatError(f"{quote(self.token.text)} is not a number")
-        column = self._builder.column(self.token.text)
-        self.take()
-        return column
-
-    def _at_bare_name(self) -> bool:
-        """Whether a word without a coefficient is a name, whatever it holds."""
-        return self.dialect is not None and self.dialect.omits_ones and self.at_spaced_name()
-
-    def _comparison(self) -> str:
-        if self.token.kind != "comparison":
-            raise self._unexpected("+, -, <=, >= or =")
-        return self.take().text.strip("=") or "="
-
-    def _expression(self, row: int) -> tuple[bool, float]:
-        """Enter a sum of terms into a row. Returns whether there was a term, and the constant."""
-        entries, constant = len(self._builder.entry_row), 0.0
-        more = self.token.kind in ("sign", "number", "name") or self._at_bare_name()
-        has_ones = self.dialect and not self.dialect.omits_ones and self.word()[1:2].isdigit()
-        while more:
-            if terms := self.plain_terms():
-                self._enter(row, terms)
-                self.take()
-            elif has_ones and self.token.kind == "sign" and self.word() in ("+", "-"):
-                self.take()  # the sign is part of a name, unless it opens quadratic terms
-                raise self._unexpected("a coefficient")
-            else:
-                constant += self._term(row)
-            more = self.token.kind == "sign"
-        return len(self._builder.entry_row) > entries, constant
-
-    def _enter(self, row: int, terms: list[tuple[str, str, str]]) -> None:
-        builder, known = self._builder, self._builder.columns.get
-        values = [float(sign + (digits or "1")) for sign, digits, _ in terms]
-        if max(map(abs, values)) >= INFINITY:
-            coefficient(max((digits or "1" for _, digits, _ in terms), key=float))
-        builder.entry_value.extend(values)
-        builder.entry_column.extend([known(name) or builder.column(name) for _, _, name in terms])
-        builder.entry_row.extend([row] * len(terms))
-
-    def _term(self, row: int) -> float:
-        """Enter a term, or return a constant."""
-        sign, digits = 1.0, "1"
-        if self.token.kind == "sign" and not self._at_bare_name():
-            sign = -1.0 if self.take().text == "-" else 1.0
-            if not (self.dialect and self.dialect.omits_ones):
-                sign *= self._sign()
-        if self._at_bare_name():
-            column = self._column()
-        elif self.token.kind == "number" or self._at_infinity():
-            value, line = number(digits := self.token.text), self.token.line
-            self.take()
-            if self.token.kind != "name" and not (line == self.line and self.at_spaced_name()):
-                self._check_constant(row, digits)
-                return sign * value
-            column = self._column()
-        else:
-            column = self._plain_column()
-        self._builder.add_entry(row, column, sign * coefficient(digits))
-        return 0.0
-
-    def _check_constant(self, row: int, digits: str) -> None:
-        """Some writers put a variable that is named 12 just where a constant could stand."""
-        if self.dialect and self.dialect.omits_ones:
-            if row != OBJECTIVE:
-                raise FormatError(f"{quote(digits)} could be a constant or a variable's name")
-            self._builder.warn("a lone number in the objective was read as a constant", digits)
 
     def _objective(self) -> None:
         if self.word().lower() == "multi-objectives":
@@ -194,7 +85,10 @@ class _LpParser(Scanner):
 
     def _row(self) -> None:
         builder, name = self._builder, self._row_name()
-        row = builder.add_row(name, -math.inf, math.inf)
+        self._relation(builder.add_row(name, -math.inf, math.inf), name)
+
+    def _relation(self, row: int, name: str) -> None:
+        builder, entries = self._builder, len(self._builder.entry_row)
         is_empty = self.token.kind == "comparison"
         has_terms, constant = self._expression(row)
         comparison = self._comparison()
@@ -209,6 +103,13 @@ class _LpParser(Scanner):
             if self.token.kind == "comparison":
                 second_lower, second_upper = _interval(self._comparison(), self._value())
                 lower, upper = max(lower, second_lower), min(upper, second_upper)
+        if self.token.text == "->":
+            if lower != upper or constant or builder.entry_value[entries:].tolist() != [1.0]:
+                raise FormatError("an indicator is a binary and its value, as in b = 1 -> x <= 0")
+            builder.add_indicator(row, builder.pop_entry(), lower)
+            self.take()
+            self._relation(row, name)
+            return
         if self.token.kind == "arrow":
             raise self._unexpected("a row")
         if has_terms and constant:
@@ -235,7 +136,7 @@ class _LpParser(Scanner):
         if self.word() in self._builder.columns or self.token.text in self._builder.columns:
             return True
         if self._at_unused_name():
-            return self.word().lower() not in (s + word for s in "+-" for word in _INFINITIES)
+            return self.word().lower() not in (s + word for s in "+-" for word in INFINITIES)
         return self.token.kind == "name" and not self._at_infinity()
 
     def _at_unused_name(self) -> bool:

@@ -16,7 +16,9 @@ _SECTIONS = {
     "rows": r"subject\s+to:?|such\s+that|s\.t\.|st\.?"
     r"|lazy\s+constraints(\s+[123](?=\s*$))?|user\s+cuts",
     "bounds": r"bounds?",
-    "other": r"general\s+constraints|pwlobj",
+    "functions": r"general\s+constraints?|gencons",
+    "pwlobj": r"pwlobj",
+    "pwl": r"pwl",
     "scenario": r"scenario",
     "generals": r"gen(erals?)?|int(egers?)?",
     "binaries": r"bin(ary|aries)?",
@@ -40,6 +42,8 @@ _TOKEN = re.compile(
     rf"|(?P<comparison>[<>]=?|=[<>=]?)|(?P<label>{_NAME})\s*+:|(?P<name>{_NAME})|(?P<other>\S)"
 )
 _TERM = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+(?!(?i:inf|nan))({_NAME})(?!\s*+:)"
+_SQUARE = r"\^\s*+2(?![\w.])"
+_PRODUCT = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+({_NAME})\s*+(?:\*\s*+({_NAME})|{_SQUARE})"
 _LABEL = re.compile(r"([^\s:<>=]++)\s*+:")
 _MAY_BE_GLUED = re.compile(r"\s[\d.]++[^\s\d.]|[+-](?<=\S.)")  # a far cheaper search
 _GLUED = re.compile(rf"(?<!\S)(?:{_DECIMAL}|{_NAME}[+-]{_DECIMAL}?)({_NAME})(?!\S)")
@@ -74,6 +78,10 @@ class Scanner:
         if dialect and not dialect.omits_ones:
             term = rf"\s*+([+-])({_DECIMAL})\s++{name}"
         self._term_pattern, self._terms = re.compile(term), re.compile(rf"(?:{term}){{1,1000}}")
+        spaced = (
+            rf"\s*+([+-])\s*+({_DECIMAL}(?=\s)|(?<=\s))\s*+{name}\s++(?:\*\s++{name}|{_SQUARE})"
+        )
+        self._product_pattern = spaced if dialect else _PRODUCT  # compiled only if there is one
         self._tokens = self._scan(lines)
         self.token = Token("start", "", 0)
 
@@ -99,6 +107,15 @@ class Scanner:
         self.take()
         return word
 
+    def take_match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Pass over what the pattern matches from the token on, within its line."""
+        if self.token.kind in ("section", "eof"):
+            return None
+        if match := pattern.match(self._code, self._start):
+            self._position = match.end()
+            self.take()
+        return match
+
     def take_label(self) -> str | None:
         """The name of the row that begins here, if it has one."""
         if self.token.kind in ("section", "eof"):
@@ -119,6 +136,14 @@ class Scanner:
             return []
         self._position = run.end()
         return self._term_pattern.findall(self._code, self._start, run.end())
+
+    def plain_products(self) -> list[tuple[str, str, str, str]]:
+        """Likewise, with a second name, which is empty in a square."""
+        products = re.compile(rf"(?:{self._product_pattern}){{1,1000}}")
+        if self.token.kind != "sign" or not (run := products.match(self._code, self._start)):
+            return []
+        self._position = run.end()
+        return re.compile(self._product_pattern).findall(self._code, self._start, run.end())
 
     def _scan(self, lines: Iterable[str]) -> Iterator[Token]:
         previous = ""

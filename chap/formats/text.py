@@ -153,6 +153,14 @@ def number(token: str) -> float:
     return value
 
 
+def is_number(token: str) -> bool:
+    try:
+        number(token)
+    except FormatError:
+        return False
+    return True
+
+
 def finite_number(token: str) -> float:
     value = number(token)
     if math.isinf(value):

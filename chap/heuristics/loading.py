@@ -26,6 +26,25 @@ def load_cpu_kernels(threads: int, with_qubo_solver: bool = False) -> None:
         _loaded.update(parts)
 
 
+def load_quadratic_kernels(threads: int, is_mixed: bool) -> None:
+    """Only a model with continuous variables needs the interior-point method."""
+    with _loading:
+        parts = [part for part in _quadratic_parts()[not is_mixed :] if part not in _loaded]
+        helpers = threads if len(parts) > 1 else 1
+        load_as_team(parts, f"{__name__}:{_help_with_quadratic.__name__}", helpers)
+        _loaded.update(parts)
+
+
+def _quadratic_parts() -> list[Part]:
+    from chap.heuristics.quadratic.workers import load_annealing_kernel, load_continuous_kernel
+
+    return [load_continuous_kernel, load_annealing_kernel]
+
+
+def _help_with_quadratic(claims: int) -> None:
+    take_part(_quadratic_parts(), lambda: claims)
+
+
 def _parts(with_qubo_solver: bool) -> list[Part]:
     from chap.heuristics.warmup import PARTS
 

@@ -8,7 +8,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chap.model.logic_check import descriptions, rows_switched_off, violations
 from chap.model.model import INFINITY, Model, as_vector
+from chap.model.products import OBJECTIVE
 from chap.runtime.arrays import Floats
 
 TOLERANCE = 1e-6
@@ -30,9 +32,15 @@ class Verdict:
     problems: tuple[str, ...]
 
 
+def _objective_terms(model: Model, x: Floats) -> Floats:
+    if not (products := model.products).size:
+        return model.cost * x
+    return np.append(model.cost * x, products.terms(x)[products.row == OBJECTIVE])
+
+
 def varying_objective(model: Model, x: Floats) -> float:
     """The objective without the model's constant."""
-    terms = model.cost * x
+    terms = _objective_terms(model, x)
     return math.fsum(memoryview(terms[terms != 0]))
 
 
@@ -45,19 +53,21 @@ def check(model: Model, x: ArrayLike, objective: float | None = None) -> Verdict
     x = as_vector("x", x, len(model.cost))
     if (is_huge := np.abs(x) >= INFINITY).any():
         return Verdict(False, math.nan, (f"{model.names[is_huge.argmax()]} is infinite",))
-    activity = model.matrix @ x
-    positive_terms = (abs(model.matrix) @ np.abs(x) + activity) / 2
+    activity = _activity(model, x)
+    positive_terms = (row_sizes(model, x) + activity) / 2
     fraction = np.where(model.integer, np.abs(x - np.round(x)), 0.0)
     rows = _excess(activity, model.row_lower, model.row_upper, positive_terms)
+    rows[0][rows_switched_off(model.logic, x)] = 0.0
     bounds = _excess(x, *_bounds_near(model, x), np.abs(x))
     problems = [
         *_worst("row {} is violated by", lambda: model.row_names, *rows),
         *_worst("{} is outside its bounds by", lambda: model.names, *bounds),
         *_worst("{} is off an integer by", lambda: model.names, fraction, INTEGRALITY_TOLERANCE),
+        *_logic_problems(model, x, TOLERANCE),
     ]
     actual = objective_value(model, x)
     if objective is not None:
-        scale = max(1.0, abs(objective), np.maximum(model.cost * x, 0).sum())
+        scale = max(1.0, abs(objective), np.maximum(_objective_terms(model, x), 0).sum())
         if not abs(objective - actual) / scale <= TOLERANCE:
             problems.append(f"the stated objective is {objective!r}, the values give {actual!r}")
     return Verdict(not problems, actual, tuple(problems))
@@ -77,7 +87,7 @@ def certify(model: Model, x: Floats) -> Floats | None:
     for distance in _SNAP_DISTANCES:
         clipped = np.clip(np.where(np.abs(x - whole) < distance, whole, x), lower, upper)
         candidate = np.where(model.integer, whole, clipped) + 0.0  # which turns -0.0 into 0.0
-        if _satisfies_rows(model, candidate):
+        if _satisfies_rows(model, candidate) and _satisfies_logic(model, candidate):
             return candidate
     return None
 
@@ -92,14 +102,56 @@ def faults(model: Model, x: Floats) -> list[str]:
         *_worst("row {} is violated by", lambda: model.row_names, excess, TOLERANCE),
         *_worst("{} is outside its bounds by", lambda: model.names, outside, TOLERANCE),
         *_worst("{} is off an integer by", lambda: model.names, fraction, INTEGRALITY_TOLERANCE),
+        *_logic_problems(model, whole, _ROUNDING_ERROR),
     ]
 
 
 def row_excess(model: Model, x: Floats) -> Floats:
     """How far each row is beyond its sides; negative if it has slack."""
-    activity = model.matrix @ x
+    activity = _activity(model, x)
     excess: Floats = np.maximum(model.row_lower - activity, activity - model.row_upper)
+    if model.logic.size:
+        excess[rows_switched_off(model.logic, x)] = -np.inf
     return excess
+
+
+def largest_excess(model: Model, x: Floats) -> float:
+    """Among the rows and the logical constraints."""
+    of_logic = violations(model.logic, x)[0].max(initial=0) if model.logic.size else 0.0
+    return float(row_excess(model, x).max(initial=of_logic))
+
+
+def row_sizes(model: Model, x: Floats) -> Floats:
+    """The sum of each row's terms without their signs."""
+    sizes: Floats = abs(model.matrix) @ np.abs(x)
+    return sizes + _product_sizes(model, x)
+
+
+def _product_sizes(model: Model, x: Floats) -> Floats:
+    return model.products.by_row(np.abs(model.products.terms(x)), len(model.row_lower))
+
+
+def _activity(model: Model, x: Floats) -> Floats:
+    activity: Floats = model.matrix @ x
+    if (products := model.products).size:
+        activity += products.by_row(products.terms(x), len(activity))
+    return activity
+
+
+def _satisfies_logic(model: Model, x: Floats) -> bool:
+    if not model.logic.size:
+        return True
+    excess, size = violations(model.logic, x)
+    allowed = _ROUNDING_ERROR * np.minimum(size, _HUGE_VALUE)
+    return bool((excess <= np.maximum(TOLERANCE, allowed)).all())
+
+
+def _logic_problems(model: Model, x: Floats, relative: float) -> list[str]:
+    excess, size = violations(model.logic, x)
+    allowed = np.maximum(TOLERANCE, relative * size)
+    return _worst(
+        "{} is violated by", lambda: descriptions(model.logic, model.names), excess, allowed
+    )
 
 
 def _bounds_near(model: Model, x: Floats) -> tuple[Floats, Floats]:
@@ -118,6 +170,13 @@ def _satisfies_rows(model: Model, x: Floats) -> bool:
         for row in np.flatnonzero((error > 0) & (np.abs(excess) < error)).tolist():
             excess[row] = _exact_excess(model, row, x)
         size = np.minimum(size, _largest_bound(model))
+    if model.products.size:
+        # Products of moderate values can be just as large.
+        sizes = _product_sizes(model, x)
+        is_unsure = (sizes > _LARGE_VALUE) & (np.abs(excess) < _SUM_ERROR * sizes)
+        for row in np.flatnonzero(is_unsure).tolist():
+            excess[row] = _exact_excess(model, row, x)
+        excess -= _ROUNDING_ERROR * np.minimum(sizes, _largest_bound(model))
     violated = np.flatnonzero(~(excess <= TOLERANCE))
     if not len(violated):
         return True
@@ -127,7 +186,10 @@ def _satisfies_rows(model: Model, x: Floats) -> bool:
 def _exact_excess(model: Model, row: int, x: Floats) -> float:
     entries = slice(*model.matrix.indptr[row : row + 2])
     terms = zip(model.matrix.data[entries], x[model.matrix.indices[entries]], strict=True)
-    activity = sum(Fraction(a) * Fraction(value) for a, value in terms if value)
+    activity = sum((Fraction(a) * Fraction(value) for a, value in terms if value), Fraction())
+    products = model.products.where(model.products.row == row)
+    for factors in zip(products.value, x[products.first], x[products.second], strict=True):
+        activity += math.prod(map(Fraction, factors))
     sides = (-1, model.row_lower[row]), (1, model.row_upper[row])
     return float(max(sign * (activity - Fraction(at)) for sign, at in sides if math.isfinite(at)))
 

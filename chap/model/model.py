@@ -1,6 +1,6 @@
 """A mixed-integer program as its author wrote it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from chap.model.logic import NO_LOGIC, GeneralConstraint, Logic, as_general, as_indicators, as_sets
 from chap.model.names import Names
+from chap.model.numbers import INFINITY as INFINITY
+from chap.model.numbers import as_reals as as_reals
+from chap.model.products import NO_PRODUCTS, OBJECTIVE, Products
 from chap.runtime.arrays import Flags, Floats
 from chap.runtime.errors import InputError
 
-INFINITY = 1e20  # model files write 1e20 or 1e30 where they mean "no bound"
 # With two rows for each equality, indices must still fit 32 bits.
 MOST_NONZEROS, MOST_ROWS_OR_COLUMNS = 1_000_000_000, 250_000_000
 # Bounds that cross by no more than the feasibility tolerance, or by the rounding error of a long
@@ -31,6 +34,11 @@ class Model:
     and a scalar stands for a whole vector. The data is copied and cannot be changed, so threads may
     share a model. Columns are named x0, x1, ... and rows r0, r1, ... unless names are given. Bounds
     that cross by rounding, as 0.1 + 0.2 and 0.3 do, are made equal.
+
+    A matrix Q as `quadratic_cost`, or in `quadratic_rows` under a row's index, adds `x @ Q @ x` to
+    the objective or that row. `indicators` maps a row to (column, value): it need hold only if that
+    binary has that value. Of each list of columns in `sos1`, one may be nonzero; in `sos2`, two
+    neighbours.
     """
 
     cost: Floats
@@ -45,6 +53,8 @@ class Model:
     maximize: bool
     _names: Names
     _row_names: Names
+    products: Products = NO_PRODUCTS
+    logic: Logic = NO_LOGIC
 
     def __init__(
         self,
@@ -61,6 +71,12 @@ class Model:
         maximize: bool = False,
         names: Sequence[str] | None = None,
         row_names: Sequence[str] | None = None,
+        quadratic_cost: Any = None,
+        quadratic_rows: Mapping[int, Any] | Products | None = None,
+        indicators: Mapping[int, tuple[int, int]] | None = None,
+        sos1: Iterable[Sequence[int]] = (),
+        sos2: Iterable[Sequence[int]] = (),
+        general_constraints: Iterable[GeneralConstraint] = (),
     ) -> None:
         cost = _shaped("cost", cost, None)
         matrix = _as_matrix(matrix, len(cost))
@@ -83,8 +99,18 @@ class Model:
             "integer": _as_flags("integer", integer, columns),
             "semicontinuous": _as_flags("semicontinuous", semicontinuous, columns),
         }
-        for array in (*vectors.values(), matrix.data, matrix.indices, matrix.indptr):
+        is_binary = np.logical_and(vectors["integer"], (lower > -1) & (upper < 2))
+        products = Products.of(quadratic_cost, quadratic_rows, matrix.shape)
+        logic = Logic(
+            as_indicators(indicators, rows, is_binary, column_names),
+            as_sets("sos1", sos1, column_names),
+            as_sets("sos2", sos2, column_names),
+            as_general(general_constraints, is_binary, column_names),
+        )
+        entries = matrix.data, matrix.indices, matrix.indptr
+        for array in (*vectors.values(), *entries, *products, *logic.indicators):
             array.flags.writeable = False
+        vars(self).update(products=products, logic=logic)
         vars(self).update(vectors, matrix=matrix, _names=column_names, _row_names=packed_row_names)
         vars(self).update(offset=float(constant[0]), maximize=bool(maximize))
 
@@ -96,25 +122,51 @@ class Model:
     def row_names(self) -> tuple[str, ...]:
         return self._row_names.unpack()
 
+    @property
+    def quadratic_cost(self) -> sp.coo_array:
+        return self.products.matrix(OBJECTIVE, len(self.cost))
+
+    @property
+    def quadratic_rows(self) -> dict[int, sp.coo_array]:
+        rows = np.unique(self.products.row[self.products.row != OBJECTIVE]).tolist()
+        return {row: self.products.matrix(row, len(self.cost)) for row in rows}
+
+    @property
+    def indicators(self) -> dict[int, tuple[int, int]]:
+        triples = zip(*self.logic.indicators, strict=True)
+        return {int(row): (int(column), int(value)) for row, column, value in triples}
+
+    @property
+    def sos1(self) -> tuple[tuple[int, ...], ...]:
+        return self.logic.sos1
+
+    @property
+    def sos2(self) -> tuple[tuple[int, ...], ...]:
+        return self.logic.sos2
+
+    @property
+    def general_constraints(self) -> tuple[GeneralConstraint, ...]:
+        return self.logic.general
+
+    @property
+    def is_linear(self) -> bool:
+        return not self.products.size and not self.logic.size
+
     def __repr__(self) -> str:
         return f"<Model: {self}>"
 
     def __str__(self) -> str:
         rows, columns = self.matrix.shape
+        others = {
+            "quadratic terms": self.products.size,
+            "indicators": len(self.logic.indicators.row),
+            "SOS": len(self.sos1) + len(self.sos2),
+            "general constraints": len(self.general_constraints),
+        }
         return (
             f"{rows:,} rows, {columns:,} columns ({self.integer.sum():,} integer), "
             f"{self.matrix.nnz:,} nonzeros"
-        )
-
-
-def as_reals(label: str, values: Any) -> Floats:
-    """A copy in float64. Masked and complex values, which NumPy would convert, are refused."""
-    try:
-        if np.ma.is_masked(values) or np.asarray(values).dtype.kind not in "biufO":
-            raise TypeError
-        return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{label} is not an array of numbers") from error
+        ) + "".join(f", {count:,} {kind}" for kind, count in others.items() if count)
 
 
 def as_vector(label: str, values: ArrayLike, length: int | None = None) -> Floats:

@@ -6,7 +6,7 @@ import contextlib
 import math
 import queue
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import chap
+from chap.model import feasibility
 from chap.plugins._settings import Settings
 
 TOLERANCE = 2e-6  # CHAP's own, and as much again for bounds that cross by rounding
@@ -44,7 +45,7 @@ def relative_gap(objective: float | None, bound: float | None) -> float:
 
 def row_sizes(model: chap.Model, x: NDArray[np.float64]) -> list[float]:
     """The sum of each row's terms without their signs, by which its tolerance grows."""
-    return list((abs(model.matrix) @ np.abs(x)).tolist())
+    return list(feasibility.row_sizes(model, x).tolist())
 
 
 def is_within(value: Any, lower: Any, upper: Any, size: float = 0.0) -> bool:
@@ -55,6 +56,12 @@ def is_within(value: Any, lower: Any, upper: Any, size: float = 0.0) -> bool:
     allowed = TOLERANCE * max(1.0, abs(value), size)
     is_high_enough = lower is None or value >= float(lower) - allowed
     return is_high_enough and (upper is None or value <= float(upper) + allowed)
+
+
+def is_ordered_set(values: Iterable[Any], most: int) -> bool:
+    """Whether all that are not zero lie among so many neighbours."""
+    places = [place for place, value in enumerate(values) if not is_within(value, 0, 0)]
+    return not places or places[-1] - places[0] < most
 
 
 def _search(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from chap.model.model import Model, as_vector
 from chap.plugins._layer import relative_gap, solve
 from chap.plugins._settings import Settings
-from chap.plugins._translation import linear_model
+from chap.plugins._translation import new_model
 from chap.runtime.arrays import Floats
 from chap.runtime.errors import InputError
 
@@ -77,7 +77,7 @@ def _model(
         with _refusing("bounds must be a Bounds, or the arguments of one"):
             bounds = Bounds(0, np.inf) if bounds is None else Bounds(*bounds)
     matrix, row_lower, row_upper = _rows(constraints, size)
-    return linear_model(
+    return new_model(
         cost=cost,
         matrix=matrix,
         row_lower=row_lower,

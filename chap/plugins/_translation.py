@@ -2,8 +2,8 @@
 
 from __future__ import annotations  # `chap.milp` imports this while `chap` is being imported
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,13 @@ import chap
 from chap.model.model import (
     bounds_cross,  # not public, but the rule must be the one that Model applies
 )
+from chap.model.products import OBJECTIVE as OBJECTIVE
+from chap.model.products import Products
+
+Member = TypeVar("Member")
 
 
-def linear_model(
+def new_model(
     names: Iterable[object] | None = None, row_names: Iterable[object] | None = None, **data: Any
 ) -> chap.Model | None:
     """A model from the arguments of `chap.Model`, or None if crossed bounds make it infeasible.
@@ -35,11 +39,24 @@ def linear_model(
 def host_model(
     names: Callable[[], tuple[Iterable[object] | None, Iterable[object] | None]], **data: Any
 ) -> chap.Model | None:
-    """As `linear_model`, but the names, which are slow to fetch, are fetched only for an error."""
+    """As `new_model`, but the names, which are slow to fetch, are fetched only for an error."""
     try:
-        return linear_model(**data)
+        return new_model(**data)
     except chap.InputError:
-        return linear_model(*names(), **data)
+        return new_model(*names(), **data)
+
+
+def as_products(terms: Sequence[tuple[int, int, int, Any]]) -> Products:
+    """For `quadratic_rows`. A term is its row or `OBJECTIVE`, two columns and a coefficient."""
+    table = np.array(terms, float).reshape(-1, 4).T
+    row, first, second = table[:3].astype(np.int64)
+    return Products(row, first, second, table[3])
+
+
+def by_weight(members: Iterable[Member], weights: Iterable[Any]) -> list[Member]:
+    """The members of a special ordered set, in its order."""
+    pairs = sorted(zip(members, weights, strict=True), key=lambda pair: float(pair[1]))
+    return [member for member, _ in pairs]
 
 
 def _distinct(names: Iterable[object]) -> list[str]:

@@ -9,7 +9,7 @@ import chap
 from chap.plugins._extras import needs_extra
 from chap.plugins._layer import is_within, row_sizes, solve
 from chap.plugins._settings import Settings
-from chap.plugins._translation import linear_model
+from chap.plugins._translation import new_model
 
 with needs_extra("cvxpy"):
     from cvxpy import settings
@@ -40,6 +40,9 @@ class ChapSolver(ConicSolver):  # type: ignore[misc]
 
     def name(self) -> str:
         return "CHAP"
+
+    def supports_quad_obj(self) -> bool:
+        return True
 
     def import_solver(self) -> None:
         pass
@@ -102,7 +105,7 @@ def _model(data: dict[str, Any], variables: list[Any]) -> chap.Model | None:
     columns = np.arange(len(cost))
     is_binary = np.isin(columns, data[settings.BOOL_IDX])
     lower, upper = data.get(settings.LOWER_BOUNDS), data.get(settings.UPPER_BOUNDS)
-    return linear_model(
+    return new_model(
         _names(variables),
         cost=cost,
         matrix=data[settings.A],
@@ -112,6 +115,7 @@ def _model(data: dict[str, Any], variables: list[Any]) -> chap.Model | None:
         upper=np.minimum(np.where(is_binary, 1, np.inf), np.inf if upper is None else upper),
         integer=is_binary | np.isin(columns, data[settings.INT_IDX]),
         offset=data[settings.OFFSET],
+        quadratic_cost=data[settings.P] / 2 if settings.P in data else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""The exact QUBO solver as a dimod sampler, for Ising models and D-Wave's tools."""
+"""CHAP as a dimod sampler, for Ising models, constrained quadratic ones and D-Wave's tools."""
 
 from typing import Any
 
@@ -7,6 +7,9 @@ import scipy.sparse as sp
 
 import chap
 from chap.plugins._extras import needs_extra
+from chap.plugins._layer import solve
+from chap.plugins._settings import Settings
+from chap.plugins._translation import OBJECTIVE, as_products, new_model
 
 with needs_extra("dimod"):
     import dimod
@@ -38,3 +41,45 @@ class ChapSampler(dimod.Sampler):  # type: ignore[misc]
         states = 2 * result.states - 1 if bqm.vartype is dimod.SPIN else result.states
         info = {"status": result.status, "device": result.device, "seconds": result.seconds}
         return dimod.SampleSet.from_samples_bqm((states.astype(np.int8), labels), bqm, info=info)
+
+    def sample_cqm(self, cqm: dimod.ConstrainedQuadraticModel, **options: Any) -> dimod.SampleSet:
+        """The best solution that a search finds, or no sample. The options are `chap.solve`'s."""
+        if soft := [label for label, row in cqm.constraints.items() if row.lhs.is_soft()]:
+            raise chap.InputError(f"soft constraints such as {soft[0]!r} are not supported")
+        labels = list(cqm.variables)
+        is_spin = np.array([cqm.vartype(label) is dimod.SPIN for label in labels], bool)
+        model = _model(cqm.spin_to_binary(inplace=False) if is_spin.any() else cqm, labels)
+        result = solve(model, Settings.of(options, prints=False, stacklevel=2))
+        found = [] if result.x is None else [np.where(is_spin, 2 * result.x - 1, result.x)]
+        info = {"status": result.status, "device": result.device, "seconds": result.seconds}
+        samples = np.reshape(found, (len(found), len(labels)))
+        return dimod.SampleSet.from_samples_cqm((samples, labels), cqm, atol=1e-6, info=info)
+
+
+def _model(cqm: dimod.ConstrainedQuadraticModel, labels: list[Any]) -> chap.Model | None:
+    column, rows = {label: j for j, label in enumerate(labels)}, list(cqm.constraints.values())
+    sums = [(OBJECTIVE, cqm.objective), *enumerate(row.lhs for row in rows)]
+    entries = [(i - OBJECTIVE, column[v], a) for i, terms in sums for v, a in terms.iter_linear()]
+    row_of, column_of, values = np.array(entries, float).reshape(-1, 3).T
+    places = row_of.astype(int), column_of.astype(int)
+    table = sp.csr_array((values, places), (len(sums), len(labels)))
+    sides = [(row.sense.value, row.rhs - row.lhs.offset) for row in rows]
+    return new_model(
+        labels,
+        cqm.constraints.keys(),
+        cost=table[[0]].toarray()[0],
+        matrix=table[1:],
+        row_lower=[-np.inf if sense == "<=" else side for sense, side in sides],
+        row_upper=[np.inf if sense == ">=" else side for sense, side in sides],
+        lower=[cqm.lower_bound(label) for label in labels],
+        upper=[cqm.upper_bound(label) for label in labels],
+        integer=[cqm.vartype(label) is not dimod.REAL for label in labels],
+        offset=cqm.objective.offset,
+        quadratic_rows=as_products(
+            [
+                (i, column[u], column[v], a)
+                for i, terms in sums
+                for u, v, a in terms.iter_quadratic()
+            ]
+        ),
+    )

@@ -8,11 +8,12 @@ import numpy as np
 import chap
 from chap.plugins._extras import needs_extra
 from chap.plugins._search_process import Point, SearchProcess
-from chap.plugins._translation import host_model
 
 with needs_extra("gurobi"):
     import gurobipy
     from gurobipy import GRB
+
+    from chap.plugins._gurobi_model import translate
 
 __all__ = ["attach"]
 
@@ -24,8 +25,8 @@ _OWN_WHERES = (GRB.Callback.MIP, GRB.Callback.MIPSOL, GRB.Callback.MIPNODE)
 def attach(model: gurobipy.Model, *, lead: float | None = None, **options: Any) -> None:
     """Run CHAP during each `model.optimize()` of a MIP. The options are those of `chap.Search`.
 
-    CHAP sees the linear constraints only. Gurobi checks each solution against all of them, and
-    passes it to the user's callback, which may reject it with a lazy constraint.
+    CHAP sees what a `chap.Model` can hold. Gurobi checks each solution against the whole model,
+    and passes it to the user's callback, which may reject it with a lazy constraint.
     """
     search, plain_optimize = SearchProcess(lead, options), model.optimize
 
@@ -33,13 +34,13 @@ def attach(model: gurobipy.Model, *, lead: float | None = None, **options: Any) 
         model.update()
         wanted = None if wheres is None else list(wheres)
         try:
-            linear = None
+            translated = None
             with search.guarded():
-                linear = _linear_part(model)
-            if linear is None:
+                translated = translate(model)
+            if translated is None:
                 plain_optimize(callback, wanted)
                 return
-            exchange = _Exchange(search, linear, model, callback, wanted)
+            exchange = _Exchange(search, translated, model, callback, wanted)
             plain_optimize(
                 exchange, [*(wanted or ()), *_OWN_WHERES] if wanted or not callback else None
             )
@@ -55,12 +56,12 @@ class _Exchange:
     def __init__(
         self,
         search: SearchProcess,
-        linear: chap.Model,
+        translated: chap.Model,
         model: gurobipy.Model,
         callback: Callback | None,
         wheres: list[int] | None,
     ) -> None:
-        self._search, self._linear = search, linear
+        self._search, self._translated = search, translated
         self._callback, self._wheres = callback, wheres
         self._variables, self._time_limit = model.getVars(), model.Params.TimeLimit
         self._has_begun = False
@@ -100,28 +101,4 @@ class _Exchange:
             return self._search.poll()
         self._has_begun = True  # within a callback, so that the lead is on Gurobi's clock
         left = self._time_limit - model.cbGet(GRB.Callback.RUNTIME)
-        return self._search.begin(self._linear, left, None)
-
-
-def _linear_part(model: gurobipy.Model) -> chap.Model | None:
-    """None if CHAP cannot help."""
-    if not model.IsMIP or model.IsQP or model.IsMultiObj or not model.NumVars:
-        return None
-    variables, rows = model.getVars(), model.getConstrs()
-    kinds, lower = (np.array(model.getAttr(name, variables)) for name in ("VType", "LB"))
-    upper = np.array(model.getAttr("UB", variables))
-    sense, rhs = (np.array(model.getAttr(name, rows)) for name in ("Sense", "RHS"))
-    is_binary = kinds == GRB.BINARY
-    return host_model(
-        lambda: (model.getAttr("VarName", variables), model.getAttr("ConstrName", rows)),
-        cost=model.getAttr("Obj", variables),
-        matrix=model.getA() if rows else None,
-        row_lower=np.where(sense == GRB.LESS_EQUAL, -np.inf, rhs) if rows else [],
-        row_upper=np.where(sense == GRB.GREATER_EQUAL, np.inf, rhs) if rows else [],
-        lower=np.where(is_binary, lower.clip(min=0), lower),
-        upper=np.where(is_binary, upper.clip(max=1), upper),
-        integer=np.isin(kinds, (GRB.BINARY, GRB.INTEGER, GRB.SEMIINT)),
-        semicontinuous=np.isin(kinds, (GRB.SEMICONT, GRB.SEMIINT)),
-        offset=model.ObjCon,
-        maximize=model.ModelSense == GRB.MAXIMIZE,
-    )
+        return self._search.begin(self._translated, left, None)

@@ -11,9 +11,9 @@ import scipy.sparse as sp
 
 import chap
 from chap.plugins._extras import needs_extra
-from chap.plugins._layer import is_within, row_sizes, solve
+from chap.plugins._layer import is_ordered_set, is_within, row_sizes, solve
 from chap.plugins._settings import Settings
-from chap.plugins._translation import linear_model
+from chap.plugins._translation import by_weight, new_model
 
 with needs_extra("pulp"):
     import pulp
@@ -55,16 +55,16 @@ class ChapSolver(pulp.LpSolver):  # type: ignore[misc]
         return twin
 
     def actualSolve(self, lp: pulp.LpProblem, **options: Any) -> int:  # noqa: N802
-        if lp.sos1 or lp.sos2:
-            raise pulp.PulpSolverError("CHAP does not support SOS constraints")
-        variables, rows = lp.variables(), list(lp.constraints())
+        members = (member for _, _, members in _sets(lp) for member in members)
+        variables, rows = list(dict.fromkeys([*lp.variables(), *members])), list(lp.constraints())
         settings = self._settings(self.optionsDict | options, variables)
         model = _model(lp, variables, rows, self.mip)
         result = solve(model, settings)
         _assign(variables, rows, None)
         if model is not None and result.x is not None:
             _assign(variables, rows, result.x.tolist())
-            if violated := _first_violated(variables, rows, model, row_sizes(model, result.x)):
+            sizes = row_sizes(model, result.x)
+            if violated := _first_violated(variables, rows, model, sizes) or _violated_set(lp):
                 _assign(variables, rows, None)
                 lp.assignStatus(*_STATUSES["unknown"])
                 raise pulp.PulpSolverError(f"CHAP's solution violates {violated}")
@@ -103,6 +103,15 @@ def _parse(options: Iterable[Any]) -> tuple[dict[str, Any], list[str]]:
     return values, rest
 
 
+def _sets(lp: pulp.LpProblem) -> list[tuple[int, str, list[Any]]]:
+    """Each special ordered set's type, name and members."""
+    return [
+        (kind, name, by_weight(weights.keys(), weights.values()))
+        for kind, sets in ((1, lp.sos1), (2, lp.sos2))
+        for name, weights in sets.items()
+    ]
+
+
 def _model(
     lp: pulp.LpProblem, variables: list[Any], rows: list[Any], mip: bool
 ) -> chap.Model | None:
@@ -111,7 +120,7 @@ def _model(
     entries = [(i, column[v], a) for i, row in enumerate(rows) for v, a in row.items()]
     row_of, column_of, values = np.array(entries, float).reshape(-1, 3).T
     places = row_of.astype(int), column_of.astype(int)
-    return linear_model(
+    return new_model(
         [variable.name for variable in variables],
         [row.name or f"constraint {number}" for number, row in enumerate(rows, 1)],
         cost=[objective.get(variable, 0.0) for variable in variables],
@@ -123,6 +132,8 @@ def _model(
         integer=[bool(mip) and variable.cat == pulp.LpInteger for variable in variables],
         offset=objective.constant,
         maximize=lp.sense == pulp.LpMaximize,
+        sos1=[[column[v] for v in members] for kind, _, members in _sets(lp) if kind == 1],
+        sos2=[[column[v] for v in members] for kind, _, members in _sets(lp) if kind == 2],
     )
 
 
@@ -137,6 +148,13 @@ def _assign(variables: list[Any], rows: list[Any], x: list[float] | None) -> Non
 def _activity(row: Any) -> float:
     """PuLP's own `value` fails on coefficients that are Decimals."""
     return math.fsum(float(a) * variable.varValue for variable, a in row.items())
+
+
+def _violated_set(lp: pulp.LpProblem) -> str | None:
+    for kind, name, members in _sets(lp):
+        if not is_ordered_set((member.varValue for member in members), kind):
+            return f"the SOS{kind} {name}"
+    return None
 
 
 def _first_violated(

@@ -11,15 +11,16 @@ import scipy.sparse as sp
 
 import chap
 from chap.plugins._extras import needs_extra
-from chap.plugins._layer import is_within, row_sizes, solve
+from chap.plugins._layer import is_ordered_set, is_within, row_sizes, solve
 from chap.plugins._settings import Settings
-from chap.plugins._translation import linear_model
+from chap.plugins._translation import OBJECTIVE, as_products, by_weight, new_model
 
 with needs_extra("pyomo"):
     import pyomo.environ as pyo
     from pyomo.common.collections import Bunch, ComponentMap
     from pyomo.core.expr import SymbolMap, identify_variables
     from pyomo.core.kernel.block import IBlock
+    from pyomo.core.kernel.sos import ISOS
     from pyomo.core.staleflag import StaleFlagManager
     from pyomo.opt import Solution, SolutionStatus, SolverResults, SolverStatus
     from pyomo.opt import TerminationCondition as Termination
@@ -37,6 +38,7 @@ _STATUSES = {
 # The components that CHAP reads or can safely ignore. Those of pyomo.kernel start with an I.
 _SUPPORTED = (
     *("Block", "Constraint", "Objective", "Suffix", "Var", "Param", "Set", "RangeSet"),
+    *("SOSConstraint", "ISOS"),
     *("IBlock", "IConstraint", "IObjective", "ISuffix", "IVariable", "IParameter", "IExpression"),
 )
 
@@ -89,7 +91,7 @@ class ChapSolver:
         **keywords: Any,
     ) -> SolverResults:
         parts = _Parts.of(model)
-        linear = parts.translate()
+        translated = parts.translate()
         start = np.array([v.value for v in parts.variables], float) if warmstart else None
         settings = Settings.of(
             {"timelimit": timelimit, "start": start},
@@ -106,19 +108,19 @@ class ChapSolver:
             ],
             stacklevel=2,
         )
-        result = solve(linear, settings)
+        result = solve(translated, settings)
         results = _results(result, parts.maximize)
-        if linear is None or result.x is None or result.status == "unbounded":
+        if translated is None or result.x is None or result.status == "unbounded":
             return results
         x = result.x.tolist()
-        if violated := parts.first_violated(x, row_sizes(linear, result.x)):
+        if violated := parts.first_violated(x, row_sizes(translated, result.x)):
             raise RuntimeError(f"CHAP's solution violates {violated}")
         if load_solutions:
             StaleFlagManager.mark_all_as_stale()
             _assign(parts.variables, x)
             StaleFlagManager.mark_all_as_stale(delayed=True)
         else:
-            variables = dict(zip(linear.names, parts.variables, strict=True))
+            variables = dict(zip(translated.names, parts.variables, strict=True))
             results.add_solution(variables, x, is_kernel=isinstance(model, IBlock))
         return results
 
@@ -183,13 +185,21 @@ def _results(result: chap.Result, maximize: bool) -> _Results:
     return results
 
 
+def _members(sos: Any) -> list[Any]:
+    if sos.level not in (1, 2):
+        raise chap.InputError(f"sets of level {sos.level}, such as {sos.name}, are not supported")
+    items = list(sos.items() if isinstance(sos, ISOS) else sos.get_items())
+    return by_weight((variable for variable, _ in items), (pyo.value(w) for _, w in items))
+
+
 @dataclass(frozen=True)
 class _Parts:
-    """The active components of a model. Fixed variables count as constants."""
+    """The active components of a model. Fixed variables count as constants, except in a set."""
 
     variables: list[Any]
     rows: list[Any]
     objective: Any
+    sets: list[tuple[Any, list[Any]]]  # each with its members in order
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -212,7 +222,12 @@ class _Parts:
             for expression in expressions
             for variable in identify_variables(expression, include_fixed=False)
         }
-        return cls(list(variables.values()), rows, objectives[0] if objectives else None)
+        sets = [
+            (sos, _members(sos))
+            for sos in model.component_data_objects(pyo.SOSConstraint, active=True)
+        ]
+        variables |= {id(member): member for _, members in sets for member in members}
+        return cls(list(variables.values()), rows, objectives[0] if objectives else None, sets)
 
     @property
     def maximize(self) -> bool:
@@ -226,27 +241,37 @@ class _Parts:
         expressions.append((self.objective, 0.0 if self.objective is None else self.objective.expr))
         column = ComponentMap((variable, j) for j, variable in enumerate(variables))
         values, indices, starts, constants = [], [], [0], np.zeros(len(expressions))
+        products = []
         for at, (component, expression) in enumerate(expressions):
-            terms = generate_standard_repn(expression, quadratic=False)
-            if not terms.is_linear():
-                raise chap.InputError(f"{component.name} is not linear")
+            terms = generate_standard_repn(expression, quadratic=True)
+            if terms.nonlinear_expr is not None:
+                raise chap.InputError(f"{component.name} is not linear or quadratic")
+            products += [
+                (at if at < len(rows) else OBJECTIVE, column[first], column[second], value)
+                for (first, second), value in zip(
+                    terms.quadratic_vars, terms.quadratic_coefs, strict=True
+                )
+            ]
             indices += [column[variable] for variable in terms.linear_vars]
             values += terms.linear_coefs
             starts.append(len(values))
             constants[at] = terms.constant
         matrix = sp.csr_array((values, indices, starts), (len(expressions), len(variables)), float)
-        return linear_model(
+        return new_model(
             (variable.name for variable in variables),
             (row.name for row in rows),
             cost=matrix[[-1]].toarray()[0],
             matrix=matrix[:-1],
             row_lower=[-np.inf if row.lb is None else row.lb for row in rows] - constants[:-1],
             row_upper=[np.inf if row.ub is None else row.ub for row in rows] - constants[:-1],
-            lower=[-np.inf if variable.lb is None else variable.lb for variable in variables],
-            upper=[np.inf if variable.ub is None else variable.ub for variable in variables],
+            lower=[v.value if v.fixed else -np.inf if v.lb is None else v.lb for v in variables],
+            upper=[v.value if v.fixed else np.inf if v.ub is None else v.ub for v in variables],
             integer=[variable.is_integer() for variable in variables],
             offset=constants[-1],
             maximize=self.maximize,
+            quadratic_rows=as_products(products),
+            sos1=[[column[v] for v in members] for sos, members in self.sets if sos.level == 1],
+            sos2=[[column[v] for v in members] for sos, members in self.sets if sos.level == 2],
         )
 
     def first_violated(self, x: list[float], sizes: list[float]) -> str | None:
@@ -260,6 +285,9 @@ class _Parts:
             for row, size in zip(self.rows, sizes, strict=True):
                 if not is_within(pyo.value(row.body), row.lb, row.ub, size):
                     return str(row.name)
+            for sos, members in self.sets:
+                if not is_ordered_set((member.value for member in members), sos.level):
+                    return str(sos.name)
             return None
         finally:
             for variable, (value, stale) in zip(self.variables, before, strict=True):

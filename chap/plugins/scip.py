@@ -2,20 +2,18 @@
 
 import contextlib
 import threading
-from itertools import chain
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-import chap
 from chap.plugins._extras import needs_extra
 from chap.plugins._search_process import Point, SearchProcess
-from chap.plugins._translation import host_model
 
 with needs_extra("scip"):
     import pyscipopt
     from pyscipopt import SCIP_HEURTIMING, SCIP_LPSOLSTAT, SCIP_RESULT, SCIP_STAGE
+
+    from chap.plugins._scip_model import Translation
 
 __all__ = ["attach"]
 
@@ -33,7 +31,7 @@ _TIMING = (
 def attach(model: pyscipopt.Model, *, lead: float | None = None, **options: Any) -> None:
     """Run CHAP during each `model.optimize()`. The options are those of `chap.Search`.
 
-    CHAP sees the linear constraints only. SCIP checks each solution against all of them.
+    CHAP sees what a `chap.Model` can hold. SCIP checks each solution against the whole model.
     """
     heuristic = _Heuristic(SearchProcess(lead, options))
     model.includeHeur(heuristic, "chap", "CHAP", "C", priority=10**7, timingmask=_TIMING)
@@ -44,7 +42,7 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
 
     def __init__(self, search: SearchProcess) -> None:
         self._search = search
-        self._variables: list[Any] = []
+        self._translation: Translation  # of each search
         self._ended = threading.Event()  # each search has its own
         self._ended.set()
         self._ending = threading.Lock()
@@ -66,13 +64,13 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
 
     def _begin(self) -> Point | None:
         model, self._ended = self.model, threading.Event()
-        self._variables = model.getVars()
         try:
-            if (linear := _linear_part(model, self._variables)) is None:
+            self._translation = Translation(model)
+            if (translated := self._translation.model) is None:
                 return None
             start = self._values(model.getBestSol()) if model.getNSols() else None
             left = model.getParam("limits/time") - model.getSolvingTime()
-            return self._search.begin(linear, left, start)
+            return self._search.begin(translated, left, start)
         finally:
             threading.Thread(None, self._watch, "chap-watch", [self._ended], daemon=True).start()
 
@@ -83,9 +81,9 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
                 ended.set()
 
     def _try(self, x: Point) -> bool:
-        solution = self.model.createOrigSol(self)
+        solution, x = self.model.createOrigSol(self), self._translation.with_slacks(x)
         for j in np.flatnonzero(x).tolist():
-            self.model.setSolVal(solution, self._variables[j], x[j])
+            self.model.setSolVal(solution, self._translation.variables[j], x[j])
         return bool(self.model.trySol(solution, printreason=False))
 
     def _send_to_chap(self, has_lp: bool) -> None:
@@ -97,8 +95,9 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
         if has_lp and search.is_lp_due() and model.getLPSolstat() == SCIP_LPSOLSTAT.OPTIMAL:
             search.offer_lp(self._values(None))
 
-    def _values(self, solution: Any) -> list[float]:
-        return [self.model.getSolVal(solution, variable) for variable in self._variables]
+    def _values(self, solution: Any) -> Point:
+        values = [self.model.getSolVal(solution, v) for v in self._translation.variables]
+        return self._translation.without_slacks(np.array(values))
 
     def _watch(self, ended: threading.Event) -> None:
         """End the search when SCIP stops at a limit or returns from `presolve`, with no callback.
@@ -113,28 +112,3 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
                     break
                 was_presolved = is_presolved
         self._end(ended)
-
-
-def _linear_part(model: pyscipopt.Model, variables: list[Any]) -> chap.Model | None:
-    column = {variable.ptr(): j for j, variable in enumerate(variables)}
-    rows, members = [], []
-    for row in model.getConss(transformed=False):
-        if row.isLinearType() and row.isChecked():
-            with contextlib.suppress(KeyError):  # a negated variable: the row is left to SCIP
-                members.append([column[variable.ptr()] for variable in model.getConsVars(row)])
-                rows.append(row)
-    values = np.fromiter(chain.from_iterable(map(model.getConsVals, rows)), float)
-    indices = np.fromiter(chain.from_iterable(members), np.int64)
-    starts = np.cumsum([0, *map(len, members)])
-    return host_model(
-        lambda: ([variable.name for variable in variables], [row.name for row in rows]),
-        cost=[variable.getObj() for variable in variables],
-        matrix=sp.csr_array((values, indices, starts), shape=(len(rows), len(variables))),
-        row_lower=[model.getLhs(row) for row in rows],
-        row_upper=[model.getRhs(row) for row in rows],
-        lower=[variable.getLbOriginal() for variable in variables],
-        upper=[variable.getUbOriginal() for variable in variables],
-        integer=[variable.vtype() in ("BINARY", "INTEGER") for variable in variables],
-        offset=model.getObjoffset(),
-        maximize=model.getObjectiveSense() == "maximize",
-    )

@@ -8,8 +8,7 @@ from chap.lp.highs.process import SLICE_SECONDS, HighsError, HighsLauncher
 from chap.lp.vertex import solve_to_vertex
 from chap.portfolio.outcome import Outcome
 from chap.portfolio.worker import IDLE
-from chap.presolve.program import LinearProgram
-from chap.presolve.semicontinuous import Switches
+from chap.presolve.formulation import Formulation
 from chap.runtime.arrays import Floats
 
 # `docs/guarantees.md` promises these.
@@ -18,18 +17,19 @@ MOST_NONZEROS = 300_000  # a larger LP could not even be set up in that time
 
 
 def end_at_vertex(
-    outcome: Outcome, program: LinearProgram, highs: HighsLauncher, seconds: float
+    outcome: Outcome, formulation: Formulation, highs: HighsLauncher, seconds: float
 ) -> None:
     """Solve for the incumbent's continuous variables, unless a worker has or it takes too long."""
+    program = formulation.program
     if not outcome.best or program.integer.all() or outcome.status() == "unbounded":
         return
-    vertex = None
-    if not outcome.has_vertex() and program.matrix.nnz <= MOST_NONZEROS:
+    vertex, is_lp = None, not formulation.products.size and program.matrix.nnz <= MOST_NONZEROS
+    if is_lp and not outcome.has_vertex():
         until = time.perf_counter() + seconds
-        x = Switches(outcome.model).extend(outcome.best.x)
+        x = formulation.extend(outcome.best.x)
         with contextlib.closing(highs.launch()) as process, contextlib.suppress(HighsError):
             vertex = _finish_by(solve_to_vertex(process, program, x), highs, until)
-    outcome.end_at_vertex(vertex)
+    outcome.end_at_vertex(None if vertex is None else formulation.lift(vertex))
 
 
 def _finish_by(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from chap.model import Model
-from chap.model.feasibility import certify, row_excess, varying_objective
+from chap.model.feasibility import certify, largest_excess, varying_objective
 from chap.presolve.program import cost_factor
 from chap.runtime.arrays import Floats
 
@@ -33,6 +33,6 @@ class Verifier:
         certified.flags.writeable = False
         varying = varying_objective(model, certified)
         value = self._factor * varying
-        is_exact = model.integer.all() or row_excess(model, certified).max(initial=0) <= EXACT
+        is_exact = model.integer.all() or largest_excess(model, certified) <= EXACT
         leeway = 0.0 if is_exact else TOLERANCE_GAIN * max(1.0, abs(value))
         return Solution(certified, varying + model.offset, value, leeway)

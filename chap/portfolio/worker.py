@@ -130,6 +130,7 @@ class Worker:
     name: str  # public: users choose workers by it, and results report it
     run: Callable[[Context, Any], Slices]  # takes `parameters`
     parameters: WorkerParameters
+    handles_products: bool = False  # it searches on them; any other sees only a linearisation
     needs_gpu: bool = False  # its slices run on the GPU's own thread, and sleep while they wait
     likes_gpu: bool = False  # moves there once it is ready
     uses_outside_mip: bool = False

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from chap.model import Model
 from chap.model.feasibility import TOLERANCE
+from chap.model.products import OBJECTIVE
 from chap.presolve.rowwise import by_row, for_each_entry, with_values
 from chap.presolve.semicontinuous import Switches
 from chap.runtime.arrays import Flags, Floats, Ints
@@ -31,10 +32,18 @@ class LinearProgram:
 
     @classmethod
     def of(cls, model: Model) -> "LinearProgram":
-        """Without the model's offset, which could swamp the differences between solutions."""
-        model = Switches(model).model()
+        """Without the model's offset, which could swamp the differences between solutions.
+
+        It holds the linear parts only; `Formulation` stands for any model.
+        """
+        return cls.unscaled(model).with_tiny_rows_scaled()
+
+    @classmethod
+    def unscaled(cls, model: Model) -> "LinearProgram":
+        """With the rows as they were given."""
+        factor, model = cost_factor(model), Switches(model).model()
         program = cls(
-            cost_factor(model) * model.cost,
+            factor * model.cost,
             0.0,
             model.matrix,
             model.row_lower,
@@ -43,7 +52,10 @@ class LinearProgram:
             model.upper,
             model.integer,
         )
-        return program.with_whole_bounds().with_tiny_rows_scaled()
+        return program.with_whole_bounds()
+
+    def is_binary(self) -> Flags:
+        return self.integer & (self.lower >= 0) & (self.upper <= 1)
 
     def with_tiny_rows_scaled(self) -> "LinearProgram":
         """An absolute tolerance would swallow them. Powers of two keep every digit."""
@@ -137,6 +149,7 @@ class LinearProgram:
 
 def cost_factor(model: Model) -> float:
     """Turns the model's costs into a program's. Tiny ones would be lost in the tolerances."""
-    largest = np.abs(model.cost).max(initial=0)
+    products = model.products.value[model.products.row == OBJECTIVE]
+    largest = np.abs(model.cost).max(initial=np.abs(products).max(initial=0))
     scale = 10.0 ** min(-np.floor(np.log10(largest)), 100) if 0 < largest < TINY_COST else 1.0
     return float(-scale if model.maximize else scale)

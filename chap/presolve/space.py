@@ -7,6 +7,7 @@ import numpy as np
 from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.mip import TOLERANCE, MipArrays
 from chap.kernels.cpu.tree.certificates import raised
+from chap.presolve.formulation import Formulation
 from chap.presolve.presolved import Presolved
 from chap.presolve.program import LinearProgram
 from chap.presolve.rowwise import by_row, count_by_line, for_each_entry
@@ -24,10 +25,13 @@ class SearchSpace:
     each finite side. Objectives here are `cost @ x`, without the offset.
     """
 
-    def __init__(self, given: LinearProgram | Presolved) -> None:
+    def __init__(
+        self, given: LinearProgram | Presolved, formulation: Formulation | None = None
+    ) -> None:
         """Of a presolved program it takes the relaxation, on which proofs hold for the model.
 
         But heuristics need to see equalities as such. If some would be lost, it forgoes proofs.
+        The formulation is the one that the program is of, or was presolved from.
         """
         if isinstance(given, Presolved):
             self._presolved: Presolved | None = given
@@ -35,6 +39,8 @@ class SearchSpace:
             program = given.relaxation() if self.allows_proofs else given.program
         else:
             self._presolved, self.allows_proofs, program = None, True, given
+        self._formulation = formulation
+        self.allows_proofs &= formulation is None or formulation.allows_proofs
         binary = program.integer & (program.lower == 0) & (program.upper == 1)
         self._order = np.argsort(np.where(binary, 0, 2 - program.integer), kind="stable")
         self._origin = self._presolved.origin[self._order] if self._presolved else self._order
@@ -136,12 +142,14 @@ class SearchSpace:
         """The same point in the model's variables."""
         unsorted = np.empty_like(x)
         unsorted[self._order] = x
-        return self._presolved.lift(unsorted) if self._presolved else unsorted
+        lifted = self._presolved.lift(unsorted) if self._presolved else unsorted
+        return self._formulation.lift(lifted) if self._formulation else lifted
 
     def gather(self, x: Floats) -> Floats:
-        """The values that a point of the model has for the variables here."""
+        """The values that a point of the formulation has for the variables here."""
         return x[self._origin]
 
     def guess(self, x: Floats) -> Floats:
         """A point of the model brought here. A solution stays one, but for the tolerances."""
+        x = self._formulation.extend(x) if self._formulation else x
         return self.snap((self._presolved.reduce(x) if self._presolved else x)[self._order])

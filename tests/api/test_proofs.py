@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import chap
 from chap.lp.certificates import Prover
 from chap.lp.relaxation import LpPoint
-from chap.portfolio import portfolio
+from chap.portfolio import linear_search
 from chap.presolve.presolved import Presolved
 from chap.presolve.program import LinearProgram
 from fuzzing.exact import ExactModel
@@ -72,7 +72,7 @@ def test_no_proof_rests_on_an_inexact_equality(workers, monkeypatch):
         )
         return Presolved(inexact, np.full((2, 1), 4.0), 0.0, np.arange(3), 3, [])
 
-    monkeypatch.setattr(portfolio, "presolve", inexact_presolve)
+    monkeypatch.setattr(linear_search, "presolve", inexact_presolve)
     rows = {"row_lower": [5, -np.inf], "row_upper": [np.inf, 19]}
     model = chap.Model([3, 5, 4], [[1, 1, 1], [1, 2, 2]], **rows, upper=4, integer=True, maximize=1)
     result = solve(model, workers=workers)

@@ -13,6 +13,7 @@ from chap.lp.relaxation import Relaxation, RelaxationParameters
 from chap.portfolio.clock import Clock
 from chap.portfolio.ending import end_at_vertex
 from chap.portfolio.outcome import Outcome
+from chap.presolve.formulation import Formulation
 from chap.presolve.program import LinearProgram
 from chap.runtime.child import Child
 from tests import reference
@@ -83,7 +84,7 @@ def test_the_server_starts_once_and_only_when_it_is_needed(monkeypatch):
     outcome = Outcome(model, Clock())
     outcome.submit(np.array([1.0, 0.25]), "test")
     with closing(HighsLauncher(repeatable=False)) as launcher:
-        end_at_vertex(outcome, LinearProgram.of(model), launcher, np.inf)
+        end_at_vertex(outcome, Formulation.of_linear_parts(model), launcher, np.inf)
         assert (outcome.best.x.tolist(), children.call_count) == ([1.0, 0.5], 0)
         launcher.start()
         launcher.start()

@@ -275,9 +275,9 @@ def test_scips_knapsack_constraints_are_seen():
     for variable in host.x:
         host.host.chgVarType(variable, "B")
     host.host.addConsKnapsack(host.x, [4, 3, 2], 5)
-    from chap.plugins.scip import _linear_part
+    from chap.plugins._scip_model import Translation
 
-    seen = _linear_part(host.host, host.x)
+    seen = Translation(host.host).model
     assert (seen.matrix.toarray().tolist(), seen.row_upper.tolist()) == ([[4, 3, 2]], [5])
 
 

@@ -11,7 +11,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint
 
 import chap
-from chap.plugins._translation import linear_model
+from chap.plugins._translation import new_model
 from tests import reference
 
 OPTIONS = {"threads": 1, "device": "cpu", "time_limit": 30}
@@ -247,9 +247,9 @@ def test_a_mistake_in_the_translation_is_not_handed_back(solve, plugin, error, m
     pytest.importorskip(plugin, reason=f"needs the extra [{plugin}]")
 
     def without_sides(*names, **data):
-        return linear_model(*names, **data | {"row_lower": -np.inf, "row_upper": np.inf})
+        return new_model(*names, **data | {"row_lower": -np.inf, "row_upper": np.inf})
 
-    monkeypatch.setattr(f"chap.plugins.{plugin}.linear_model", without_sides)
+    monkeypatch.setattr(f"chap.plugins.{plugin}.new_model", without_sides)
     with pytest.raises(Exception, match=f"CHAP's solution violates {error}"):
         solve(bounded(0, 1), OPTIONS)
 

@@ -62,8 +62,7 @@ def test_a_kernel_model(load):
         model.load_solution(results.solution(0))
     assert (pyo.check_optimal_termination(results), model.profit()) == (True, 16)
     model.choice = pmo.sos1(model.x)
-    with pytest.raises(chap.InputError, match="such as choice"):
-        solve(model)
+    assert solve(model).problem.lower_bound == 12
 
 
 def test_an_abstract_model_is_refused():
@@ -75,14 +74,14 @@ def test_an_abstract_model_is_refused():
     assert solve(model.create_instance()).problem.upper_bound == -1
 
 
-def test_what_is_not_linear_is_refused():
+def test_what_is_not_supported_is_refused():
     model = loads()
-    model.square = pyo.Constraint(expr=model.x["a"] ** 2 <= 1)
+    model.square = pyo.Constraint(expr=model.x["a"] ** 3 <= 1)
     with pytest.raises(chap.InputError, match="square is not linear"):
         solve(model)
     model.square.deactivate()
-    model.choice = pyo.SOSConstraint(var=model.x, sos=1)
-    with pytest.raises(chap.InputError, match="SOSConstraint components such as choice"):
+    model.choice = pyo.SOSConstraint(var=model.x, sos=3)
+    with pytest.raises(chap.InputError, match="level 3, such as choice"):
         solve(model)
 
 

@@ -17,7 +17,7 @@ _SCIP_COUNT = re.compile(r"\* SCIP STATISTICS\n(?:\*.*\n)*?\*\s+Constraints\s+: 
 
 def read_mps(text: Text) -> Model:
     model = _read(text)
-    rows = model.matrix.shape[0]
+    rows = model.matrix.shape[0] + model.logic.size  # SCIP counts an indicator and its row
     if (count := _SCIP_COUNT.match(text.opening)) and rows < int(count[1]):
         omission = "SCIP leaves out free rows, and kinds that MPS lacks, such as xor"
         log.warning("%s: %d of %s constraints are there; %s", text.path, rows, count[1], omission)

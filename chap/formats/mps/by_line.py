@@ -14,7 +14,7 @@ from chap.formats.builder import (
     shared_name,
     unsupported,
 )
-from chap.formats.mps import keywords
+from chap.formats.mps import extensions, keywords
 from chap.formats.text import FormatError, Text, coefficient, locate, number, open_text, quote
 from chap.model.model import INFINITY, Model
 from chap.runtime.arrays import Floats
@@ -22,16 +22,8 @@ from chap.runtime.arrays import Floats
 NumberedLines = Iterator[tuple[int, str]]
 
 _UNSUPPORTED = {
-    "SOS": "SOS constraints",
-    "SETS": "SOS constraints",
-    "INDICATORS": "indicator constraints",
-    "QUADOBJ": "quadratic objectives",
-    "QMATRIX": "quadratic objectives",
-    "QSECTION": "quadratic terms",
-    "QCMATRIX": "quadratic constraints",
     "CSECTION": "conic constraints",
     "SCENARIOS": "multiple scenarios",
-    "GENCONS": "general constraints",
     "PWLOBJ": "piecewise-linear objectives",
 }
 # PuLP is told by its layout as well, since in any other file its comment is only a comment.
@@ -90,6 +82,7 @@ class _MpsParser:
         self._rhs: dict[int, float] = {}
         self._ranges: dict[int, float] = {}
         self._set_names: dict[str, str] = {}
+        self._extensions = extensions.Extensions(builder)
 
     def read(self, lines: NumberedLines) -> Model:
         while (line := self._next_line(lines)) is not None:
@@ -99,10 +92,15 @@ class _MpsParser:
                 if fields := self._split(line):
                     if self._section in _UNSUPPORTED:
                         raise unsupported(_UNSUPPORTED[self._section])
-                    _SECTIONS[self._section](self, fields)
+                    if self._section in extensions.SECTIONS:
+                        self._extensions.read(fields)
+                    else:
+                        _SECTIONS[self._section](self, fields)
             else:
                 self._section = keyword
-                if keyword.startswith("OBJ") and (rest := line.split()[1:]):
+                if keyword in extensions.SECTIONS:
+                    self._extensions.begin(keyword, line.split()[1:])
+                elif keyword.startswith("OBJ") and (rest := line.split()[1:]):
                     _SECTIONS[keyword](self, rest)
         if self._section != "ENDATA":
             raise FormatError("ENDATA is missing; the file may be truncated")
@@ -146,10 +144,11 @@ class _MpsParser:
     def _keyword(self, line: str) -> str | None:
         """The section that an unindented line opens, or None if the line is data."""
         word, *rest = line.upper().split() or [""]
-        if self._section == "ENDATA" and word not in _UNSUPPORTED:
+        is_extension = word in _UNSUPPORTED or word in extensions.SECTIONS
+        if self._section == "ENDATA" and not is_extension:
             return None
-        if word in _UNSUPPORTED and len(rest) < 2 + 2 * (word == "CSECTION"):
-            return word  # which is harmless while it is empty
+        if is_extension and len(rest) < 2 + 2 * (word == "CSECTION"):
+            return word  # one that is not supported is harmless while it is empty
         if word == "LAZYCONS" and rest in (["1"], ["2"], ["3"]):  # Gurobi's levels
             return word
         if word == "NAME":
@@ -286,6 +285,7 @@ class _MpsParser:
 
     def _finish(self) -> Model:
         builder = self._builder
+        self._extensions.end()
         if self._objective_name is not None and builder.rows.get(self._objective_name) != OBJECTIVE:
             raise FormatError(f"the objective {quote(self._objective_name)} is not an N row")
         if self._comment_says_maximize and self._is_from_pulp and not self._has_sense:

@@ -1,0 +1,1 @@
+"""The heuristics that search on products of variables as they are."""

@@ -1,0 +1,1 @@
+"""Local search and an interior-point method for models with products of variables."""

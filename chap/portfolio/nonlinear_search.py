@@ -1,0 +1,198 @@
+"""The search of a model with logic or products.
+
+Logic becomes rows. If products remain, the workers that handle them search that formulation, and
+the linear workers its linearisation. Where a big M is a guess or the linearisation is not exact,
+the linear workers start afresh whenever a better formulation is to be had.
+"""
+
+import math
+
+import numpy as np
+
+from chap.portfolio.approximation import Approximation
+from chap.portfolio.crew import Crew
+from chap.portfolio.pool import Pool
+from chap.portfolio.quadratic_pool import QuadraticPool
+from chap.portfolio.scheduler import Task
+from chap.portfolio.worker import IDLE, Slices
+from chap.presolve.formulation import Formulation
+from chap.presolve.quadratic_space import QuadraticSpace
+from chap.presolve.reformulation.big_m import first_reach
+from chap.presolve.reformulation.linearisation import Linearisation, for_feasibility
+from chap.presolve.reformulation.logic import reformulate
+from chap.runtime.arrays import Floats
+
+_SHARE = 5.0  # of the task that reformulates
+_SWEEPS = 100  # the work of a reformulation
+_CUTOFF_ROOM = 1e-4  # relative, so that the incumbent's own vertex stays within the bounds
+_NEARLY_CLOSED = 1e-4  # a relative gap that the linear workers may yet close
+
+
+class NonlinearSearch:
+    """Any thread may call any method. Only `start` and the task that it adds change anything."""
+
+    def __init__(self, crew: Crew, linear_parts: Formulation) -> None:
+        self._crew, self._parameters = crew, crew.parameters.nonlinear
+        self._reach = first_reach(linear_parts.program)
+        self._tasks: list[Task] = []  # of the quadratic workers
+        self._quadratic: QuadraticPool | None = None
+        self._linear: Approximation | None = None
+        self._linearisation: Linearisation | None = None
+        self._prepare(reformulate(crew.outcome.model, self._reach))
+
+    def start(self) -> None:
+        self._start_workers()
+        self._crew.scheduler.add(Task("reformulate", self._supervise(), lambda: _SHARE))
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancelled = True
+        if self._linear:
+            self._linear.cancel()
+
+    def pools(self) -> list[Pool]:
+        quadratic, linear = self._quadratic, self._linear
+        return [*([quadratic] if quadratic else []), *(linear.pools() if linear else [])]
+
+    def adopt(self, x: Floats, giver: str) -> None:
+        for taker in self._quadratic, self._linear:
+            if taker:
+                taker.adopt(x, giver)
+
+    def complete(self, point: Floats, giver: str) -> None:
+        if pool := self._quadratic:
+            filled = np.nan_to_num(point)
+            pool.offer(pool.space.guess(filled), giver)
+            pool.suggest(lambda: filled, giver)
+        if linear := self._linear:
+            linear.complete(point, giver)
+
+    def take_lp_point(self, x: Floats) -> None:
+        if linear := self._linear:
+            linear.take_lp_point(x)
+
+    def _prepare(self, formulation: Formulation) -> None:
+        crew, quadratic, linearisation = self._crew, None, None
+        linear: Formulation | None = formulation
+        if formulation.products.size:
+            space = QuadraticSpace(formulation)
+            quadratic = QuadraticPool(space, crew.outcome, crew.rewards, crew.parameters.pool)
+            linearisation = Linearisation(formulation)
+            linear = None if linearisation.is_too_large else linearisation.formulation()
+        self.formulation = formulation
+        self._quadratic, self._linearisation = quadratic, linearisation
+        self._linear = Approximation(crew, linear, quadratic) if linear else None
+
+    def _start_workers(self) -> None:
+        crew = self._crew
+        if pool := self._quadratic:
+            copies = crew.copies(of_quadratic=True)
+            self._tasks = [crew.task(worker, pool, copy) for copy, worker in copies]
+            crew.scheduler.add(*self._tasks)
+        if self._linear:
+            self._linear.start()
+
+    def _restart(self, formulation: Formulation) -> None:
+        self.cancel()
+        self._prepare(formulation)
+        self._start_workers()
+
+    def _restart_linear(self, formulation: Formulation) -> Approximation:
+        if self._linear:
+            self._linear.cancel()
+        self._linear = Approximation(self._crew, formulation, self._quadratic)
+        self._linear.start()
+        return self._linear
+
+    def _supervise(self) -> Slices:
+        """Each round of this loop sees one formulation of the logic to its end."""
+        while True:
+            formulation = self.formulation
+            if self._linear:
+                yield from self._refine(self._linear)
+            else:
+                yield from self._seek_first_solution()
+            if self.formulation is not formulation:
+                continue
+            if formulation.allows_proofs:
+                return
+            self._reach *= self._parameters.widening
+            self._reach = self._reach if self._reach <= self._parameters.widest else math.inf
+            self._restart(self._with_cutoff())
+            yield self._work()
+
+    def _refine(self, linear: Approximation) -> Slices:
+        """Until the linear workers have solved a program that more tangents would not change."""
+        for _ in range(self._parameters.refinements):
+            if linear.formulation.is_exact:
+                return
+            formulation = self.formulation
+            yield from self._wait_until_solved(linear)
+            if self.formulation is not formulation:
+                return
+            if not self._add_tangents(linear):
+                break
+            assert self._linearisation is not None
+            linear = self._restart_linear(self._linearisation.formulation())
+            yield self._work()
+        value = self._crew.outcome.value
+        if linear.is_solved() and not abs(value - linear.bound) < _NEARLY_CLOSED * abs(value):
+            linear.cancel()
+
+    def _add_tangents(self, linear: Approximation) -> bool:
+        """At the linear optimum (Kelley), and at the best solutions (Duran and Grossmann)."""
+        pool, linearisation, optimum = self._quadratic, self._linearisation, linear.best()
+        if not pool or not linearisation or linear.bound == math.inf:
+            return False
+        points = [pool.space.lift(point.x) for point in pool.elite()]
+        points += [] if optimum is None else [optimum]
+        return sum(map(linearisation.add_tangents, points)) > 0
+
+    def _wait_until_solved(self, linear: Approximation) -> Slices:
+        """Meanwhile, an incumbent may bound the variables so well that no guess is needed."""
+        outcome, rewards = self._crew.outcome, self._crew.rewards
+        tried, due = math.inf, 0.0
+        while not linear.is_solved():
+            if self.formulation.allows_proofs or outcome.value >= tried or rewards.effort() < due:
+                yield IDLE
+                continue
+            tried, due, tighter = outcome.value, 2 * rewards.effort(), self._with_cutoff()
+            if tighter.allows_proofs and tighter.largest_m <= self.formulation.largest_m:
+                self._restart(tighter)
+                return
+            yield self._work()
+
+    def _seek_first_solution(self) -> Slices:
+        """The linearisation is too large to pay, but its rows may be the hard part."""
+        outcome, rewards = self._crew.outcome, self._crew.rewards
+        until, waits = rewards.effort() + self._parameters.head_start, self._is_annealing()
+        while waits and not outcome.best and rewards.effort() < until:
+            yield IDLE
+        if not outcome.best:
+            linear = self._restart_linear(for_feasibility(self.formulation))
+            yield self._work()
+            while not outcome.best and linear.bound < math.inf:
+                yield IDLE
+            linear.cancel()
+            if not outcome.best:
+                if self.formulation.allows_proofs:
+                    outcome.prove_no_optimum("infeasible")
+                return
+        while not self.formulation.allows_proofs and not self._is_near_reach():
+            yield IDLE
+
+    def _is_annealing(self) -> bool:
+        """Whether a quadratic worker is there that makes points of its own."""
+        return any(worker.handles_products and worker.builds for worker in self._crew.workers)
+
+    def _is_near_reach(self) -> bool:
+        best = self._crew.outcome.best
+        return best is not None and np.abs(best.x).max() > self._reach / 2
+
+    def _with_cutoff(self) -> Formulation:
+        outcome = self._crew.outcome
+        cutoff = outcome.value + _CUTOFF_ROOM * max(1.0, abs(outcome.value))
+        return reformulate(outcome.model, self._reach, cutoff)
+
+    def _work(self) -> int:
+        return _SWEEPS * self.pools()[-1].space.sweep + 1
