@@ -7,10 +7,11 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from chap.kernels.cpu.containers import Sparse, compress
-from chap.kernels.cpu.cuts.aggregation import new_aggregation
+from chap.kernels.cpu.cuts.aggregation import Rules, new_aggregation
 from chap.kernels.cpu.cuts.covers import new_knapsack
 from chap.kernels.cpu.cuts.implications import Conflicts
 from chap.kernels.cpu.cuts.mir import Cuts, Lp
+from chap.kernels.cpu.cuts.paths import new_flows
 from chap.kernels.cpu.cuts.separation import Effort, Separators, separate
 from chap.kernels.cpu.idiom import record
 from chap.kernels.cpu.lp.simplex import BASIC
@@ -26,10 +27,12 @@ LEAST_FRACTION = 0.005  # of a variable whose tableau row is rounded
 @dataclass(frozen=True)
 class CutParameters(Parameters):
     most_rounds: Count = 60
-    stalled_rounds: PositiveCount = 3  # it stops if so many have brought
+    stalled_rounds: PositiveCount = 5  # it stops if so many have brought
     least_gain: Fraction = 0.01  # less than this part of what all have brought
+    gap_weight: NonNegative = 5.0  # and of so many times the gap that is left
     least_closed: Fraction = 0.01  # of the gap: cuts that close less are dropped again
     longest_path: PositiveCount = 8  # rows in a sum, without the variable bounds
+    longest_flow_path: PositiveCount = 20  # likewise, for a path inequality
     most_probed: Count = 200  # binaries
     least_efficacy: NonNegative = 1e-4
     most_cuts: PositiveCount = 500  # of a round
@@ -40,9 +43,11 @@ class CutParameters(Parameters):
     kept_rounds: PositiveCount = 4  # there is room for the cuts of so many full rounds
     # The work of each separator, for each of a round's nonzeros:
     path_work: Count = 400
+    flow_work: Count = 200
     tableau_work: Count = 200
     cover_work: Count = 100
     probing_work: Count = 200
+    lifting_work: Count = 1000  # of cliques
 
     def most_nonzeros(self, model_nonzeros: int) -> int:
         least, most = self.nonzeros
@@ -62,8 +67,9 @@ class RootCuts:
         self._nonzeros = parameters.most_nonzeros(own.nnz)
         self._is_whole = np.zeros(len(problem.row_upper), bool)
         self._is_whole[: self._height] = self._has_whole_slack(own)
-        self._aggregation = new_aggregation(len(problem.row_upper), self._width)
-        self._knapsack = new_knapsack(self._width)
+        rules = record(Rules, **{name: vars(parameters)[name] for name in Rules.__annotations__})
+        self._aggregation = new_aggregation(len(problem.row_upper), self._width, random, rules)
+        self._flows, self._knapsack = new_flows(self._width), new_knapsack(self._width)
 
     def next_round(self) -> int:
         """Change the cuts, or let the tree branch. Returns the work."""
@@ -100,17 +106,17 @@ class RootCuts:
         ]
         effort = record(
             Effort,
-            longest_path=parameters.longest_path,
-            least_efficacy=parameters.least_efficacy,
             paths=parameters.path_work * nonzeros,
+            flows=parameters.flow_work * nonzeros,
             tableau=parameters.tableau_work * nonzeros,
             covers=parameters.cover_work * nonzeros,
             probing=parameters.probing_work * nonzeros,
+            lifting=parameters.lifting_work * nonzeros,
         )
-        conflicts = _conflicts(lp, fractional, parameters.most_probed)
+        conflicts = _conflicts(lp, fractional, tree.lp.certificate.reduced_cost, parameters)
         starts = self._random.permutation(matrix.shape[0])
         separators = Separators(
-            self._aggregation, self._knapsack, conflicts, starts, fractional, effort
+            self._aggregation, self._flows, self._knapsack, conflicts, starts, fractional, effort
         )
         room, most = 6 * nonzeros, 6 * parameters.most_cuts
         found = Sparse(np.zeros(most + 1, np.uint32), np.empty(room, np.uint32), np.empty(room))
@@ -130,7 +136,9 @@ class RootCuts:
         rows = compress(matrix), compress(matrix.tocsc())
         sides = problem.row_lower[:height], problem.row_upper[:height]
         x = np.clip(x, lower, upper)
-        return Lp(*rows, *sides, lower, upper, x, matrix @ x, self._is_whole, integers)
+        return Lp(
+            *rows, *sides, lower, upper, x, matrix @ x, self._is_whole, integers, self._height
+        )
 
     def _has_whole_slack(self, own: sp.csr_array) -> Flags:
         problem = self._tree.problem
@@ -145,7 +153,8 @@ class RootCuts:
         if len(objectives) <= parameters.stalled_rounds:
             return len(objectives) > parameters.most_rounds
         recent = objectives[-1] - objectives[-1 - parameters.stalled_rounds]
-        is_slow = recent <= parameters.least_gain * (objectives[-1] - objectives[0]) + 1e-9
+        closed, left = objectives[-1] - objectives[0], self._tree.progress.limit - objectives[-1]
+        is_slow = recent <= parameters.least_gain * min(closed, parameters.gap_weight * left) + 1e-9
         return is_slow or len(objectives) > parameters.most_rounds
 
     def _has_paid(self) -> bool:
@@ -209,13 +218,24 @@ def _as_matrix(rows: Sparse, count: int, width: int) -> sp.csr_array:
     return sp.csr_array((rows.value[:end], rows.other[:end].view(np.int32), start), (count, width))
 
 
-def _conflicts(lp: Lp, fractional: Ints, most: int) -> Conflicts:
-    binaries = fractional[(lp.lower[fractional] == 0) & (lp.upper[fractional] == 1)][:most]
+def _conflicts(
+    lp: Lp, fractional: Ints, reduced_cost: Floats, parameters: CutParameters
+) -> Conflicts:
+    binaries = fractional[(lp.lower[fractional] == 0) & (lp.upper[fractional] == 1)]
+    binaries = binaries[: parameters.most_probed]
     literals = np.concatenate([2 * binaries, 2 * binaries + 1])
     literals = literals[np.argsort(np.concatenate([lp.x[binaries] - 1, -lp.x[binaries]]))]
     place, count = np.full(2 * len(lp.x), -1), len(literals)
     place[literals] = np.arange(count)
-    return Conflicts(literals, place, np.zeros((count, count), bool), np.empty(count + 1, np.int64))
+    return Conflicts(
+        literals,
+        place,
+        excludes=np.zeros((count, count), bool),
+        is_covered=np.zeros(count, bool),
+        members=np.empty(count + parameters.longest_cut[0], np.int64),
+        stamps=np.full(len(place), -1),
+        reduced_cost=reduced_cost,
+    )
 
 
 def select(

@@ -196,6 +196,31 @@ def sparse_equalities(random: Random) -> Sketch:
     return _without_some_bounds(sketch, random, part=random.choice([0, 0.2]))
 
 
+def fixed_charge(random: Random) -> Sketch:
+    """Flows along a path with a source and returns, some with gains, each switched on or free."""
+    nodes, switches = int(random.integers(2, 4)), int(random.integers(2, 4))
+    tails = np.r_[np.full(switches, nodes), np.arange(nodes - 1), random.integers(nodes)]
+    heads = np.r_[random.integers(nodes, size=switches), np.arange(1, nodes), 0]
+    sketch, arcs = plain(random, nodes + switches, switches, len(tails)), np.arange(len(tails))
+    balance = np.zeros((nodes + 1, len(arcs)))
+    balance[tails, arcs] -= 1
+    balance[heads, arcs] += random.choice([1, 1, 1, 1, 0.9, 3], len(arcs))
+    big_m = np.diag(random.choice([12, 30.1, 1e4], switches))
+    sketch.matrix = np.block(
+        [[np.zeros((nodes, switches)), balance[:-1]], [-big_m, np.eye(switches, len(arcs))]]
+    )
+    sketch.integer = np.arange(len(sketch.cost)) < switches
+    flows = random.integers(0, 9, len(arcs)) / np.where(arcs < switches, 1, random.choice([3, 8]))
+    sketch.planted = np.r_[np.ones(switches), flows]
+    sketch.lower = np.r_[np.zeros(switches), random.choice([0, 0, 0, 0, 0, -0.7], len(arcs))]
+    sketch.upper = np.r_[np.ones(switches), random.choice([9, np.inf, np.inf], len(arcs))]
+    sketch.cost = np.abs(sketch.cost) * np.where(sketch.integer, 10, 1)
+    sketch.below = np.r_[random.choice([0, 0, 0, 0.3], nodes), np.full(switches, np.inf)]
+    room = -sketch.matrix[nodes:] @ sketch.planted
+    sketch.above = np.r_[random.choice([0, 0, 0, np.inf], nodes), room]
+    return sketch
+
+
 def repetitive(random: Random) -> Sketch:
     """Rows and columns that are multiples of others, or nearly."""
     sketch = plain(random, int(random.integers(2, 7)), int(random.integers(2, 5)))
@@ -226,5 +251,6 @@ KINDS: dict[str, Callable[[Random], Sketch]] = {
         *(plain, big_m, scaled, wild, huge_constant, unbounded_integers, wild_and_unbounded),
         *(no_rows, no_columns, no_objective, no_integers, semicontinuous),
         *(round_numbers, close_costs, packing, sparse_equalities, repetitive, nearly_parallel),
+        fixed_charge,
     )
 }

@@ -11,6 +11,9 @@ from chap.heuristics.tree.components import Components, Partition
 from chap.kernels.cpu.tree.search import search
 from chap.kernels.cpu.tree.state import CUTTING, new_tree
 from chap.lp.cuts import CutParameters, RootCuts, rows_of, select
+from fuzzing.exact import ExactModel
+from fuzzing.presolving import as_model
+from fuzzing.trial import random_model
 from tests import reference
 
 WORKS = "path_work", "tableau_work", "cover_work", "probing_work"
@@ -18,7 +21,8 @@ WORKS = "path_work", "tableau_work", "cover_work", "probing_work"
 
 def only(work):
     probed = 200 * (work == "probing_work")
-    return CutParameters(most_probed=probed, **{name: 400 * (name == work) for name in WORKS})
+    works = {name: 400 * (name == work) for name in (*WORKS, "flow_work")}
+    return CutParameters(most_probed=probed, **works)
 
 
 def rounds(program, random, parameters=CutParameters()):
@@ -106,6 +110,31 @@ def test_no_cut_loses_a_solution_in_rational_arithmetic(work):
     assert checked > 30
 
 
+@pytest.mark.parametrize(
+    ("kind", "work", "seeds"), [("fixed_charge", "flow_work", 80), ("packing", "probing_work", 150)]
+)
+def test_no_solution_passes_a_path_or_a_lifted_clique(kind, work, seeds):
+    checked = 0
+    for seed in range(seeds):
+        program = reference.space_of(random_model(kind, seed)[0]).program
+        random = np.random.default_rng(seed)
+        cuts = {(*row, side) for row, side in cuts_at_vertices(program, random, only(work), 2)}
+        for *row, side in cuts:
+            least = ExactModel(as_model(replace(program, cost=-np.array(row)))).enumerated()
+            assert least is None or -least <= Fraction(side), seed
+            checked += least is not None
+    assert checked > 15
+
+
+def test_a_clique_is_lifted_to_the_literals_that_the_vertex_leaves_out():
+    pairs = [np.eye(6)[i] + np.eye(6)[j] for i, j in itertools.combinations(range(6), 2)]
+    model = chap.Model([-1, -1, -1, 1, 1, 1], pairs, row_upper=1, upper=1, integer=True)
+    program, random = reference.space_of(model).program, np.random.default_rng(0)
+    tree, cuts = next(rounds(program, random, only("probing_work")))
+    matrix, sides, _ = cuts.separate(rows_of(tree.problem)[0], tree.lp.certificate.x)
+    assert (matrix.toarray().tolist(), sides.tolist()) == ([[1] * 6], [1])
+
+
 def root_bounds(model, parameters=CutParameters()):
     program, random = reference.space_of(model).program, np.random.default_rng(0)
     return [float(tree.progress.proven) for tree, _ in rounds(program, random, parameters)]
@@ -147,6 +176,13 @@ def test_rounds_of_cuts_close_the_gap_of_lot_sizing(big_m):
     bounds, optimum = root_bounds(model), reference.highs_optimum(reference.space_of(model).program)
     assert bounds[0] < optimum / 3
     assert 0.98 * optimum < max(bounds) <= optimum + 1e-5
+
+
+@pytest.mark.parametrize("big_m", [1e4, 1e7])
+def test_path_inequalities_alone_describe_lot_sizing(big_m):
+    model = lot_sizing(np.random.default_rng(0).integers(20, 130, 30), 500, big_m)
+    optimum = reference.highs_optimum(reference.space_of(model).program)
+    assert max(root_bounds(model, only("flow_work"))) == pytest.approx(optimum, rel=5e-3)
 
 
 def test_selection_drops_parallel_and_satisfied_cuts():

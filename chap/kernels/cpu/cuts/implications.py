@@ -15,7 +15,7 @@ from chap.kernels.cpu.idiom import inline, subroutine
 from chap.kernels.cpu.tree.blocks import Problem
 from chap.kernels.cpu.tree.box import ROUNDING, Box, undo
 from chap.kernels.cpu.tree.branching import decide
-from chap.runtime.arrays import Ints
+from chap.runtime.arrays import Flags, Floats, Ints
 
 LEAST_VIOLATION = 1e-3  # beside the largest coefficient
 MOST_DYNAMISM = 1e6
@@ -25,7 +25,10 @@ class Conflicts(NamedTuple):
     literals: Ints  # of columns with the bounds 0 and 1, the greatest value first
     place: Ints  # of each literal among those, or -1
     excludes: NDArray[np.bool_]  # by places; it starts empty
-    members: Ints  # the places of the clique at hand
+    is_covered: Flags  # by place: it is in a violated clique
+    members: Ints  # the literals of the clique at hand
+    stamps: Ints  # by literal: the last probe up to which all members have excluded it
+    reduced_cost: Floats  # by column: the cheapest literals are lifted first
 
 
 @inline
@@ -74,25 +77,61 @@ def probe(lp: Lp, problem: Problem, box: Box, conflicts: Conflicts, work: int, c
         undo(box, mark)
 
 
-@subroutine
-def cut_by_cliques(lp: Lp, conflicts: Conflicts, cuts: Cuts) -> None:
-    """Grow a clique greedily from each literal."""
+@inline
+def _grow_clique(lp: Lp, conflicts: Conflicts, first: int) -> int:
+    """Greedily among the fractional literals. Its size, or 0 unless it is violated."""
     literals, members = conflicts.literals, conflicts.members
-    for first in range(len(literals)):
-        members[0], size, total = first, 1, _value_of(lp, literals[first])
-        for other in range(len(literals)):
-            at = 0
-            while at < size and conflicts.excludes[members[at], other]:
-                at += 1
-            if at == size:
-                members[size], size = other, size + 1
-                total += _value_of(lp, literals[other])
-        end = next_entry(cuts, size)
-        if total > 1 + LEAST_VIOLATION and end >= 0:
-            side = 1.0
-            for at in range(size):
-                literal = literals[members[at]]
-                cuts.matrix.other[end + at] = literal >> 1
-                cuts.matrix.value[end + at] = 1.0 if literal & 1 else -1.0
-                side -= 1 - (literal & 1)
-            end_cut(cuts, end + size, side)
+    members[0], size, total = literals[first], 1, _value_of(lp, literals[first])
+    for other in range(len(literals)):
+        at = 0
+        while at < size and conflicts.excludes[conflicts.place[members[at]], other]:
+            at += 1
+        if at == size:
+            members[size], size = literals[other], size + 1
+            total += _value_of(lp, literals[other])
+    return size if total > 1 + LEAST_VIOLATION else 0
+
+
+@inline
+def _lift_clique(
+    lp: Lp, problem: Problem, box: Box, conflicts: Conflicts, size: int, stop: int
+) -> int:
+    """Add literals that the point does not use, or the LP would just turn to those. The size."""
+    members, stamps, mark, at = conflicts.members, conflicts.stamps, box.counts.trail, 0
+    stamp = box.counts.work  # it grows with each probe
+    while at < size < len(members) and box.counts.work < stop:
+        decide(problem, box, members[at] >> 1, 0.5, members[at] & 1 == 1)
+        last_stamp, stamp, cheapest = stamp, box.counts.work, np.inf
+        for top in range(mark + 1, box.counts.trail):
+            j = widen(box.changed[top])
+            excluded = 2 * j + (box.upper[j] == 0)
+            is_binary = j < lp.integers and lp.lower[j] == 0 and lp.upper[j] == 1
+            if is_binary and (at == 0 or stamps[excluded] == last_stamp):
+                stamps[excluded] = stamp
+                cost = abs(conflicts.reduced_cost[j]) - _value_of(lp, excluded)
+                if cost < cheapest:
+                    cheapest, members[size] = cost, excluded
+        undo(box, mark)
+        at += 1
+        size += at == size and cheapest < np.inf
+    return size
+
+
+@subroutine
+def cut_by_cliques(
+    lp: Lp, problem: Problem, box: Box, conflicts: Conflicts, work: int, cuts: Cuts
+) -> None:
+    """From each literal that is in none yet. The work is for lifting them."""
+    members, stop = conflicts.members, box.counts.work + work
+    for first in range(len(conflicts.literals)):
+        size = 0 if conflicts.is_covered[first] else _grow_clique(lp, conflicts, first)
+        for literal in members[:size]:
+            conflicts.is_covered[conflicts.place[literal]] = True
+        size = _lift_clique(lp, problem, box, conflicts, size, stop)
+        end, side = next_entry(cuts, size), 1.0
+        if size and end >= 0:
+            for literal in members[:size]:
+                cuts.matrix.other[end] = literal >> 1
+                cuts.matrix.value[end] = 1.0 if literal & 1 else -1.0
+                end, side = end + 1, side - 1 + (literal & 1)
+            end_cut(cuts, end, side)

@@ -1,6 +1,6 @@
 """Mixed-integer rounding of a weighted sum of rows.
 
-Each row becomes an equality by a slack, and each variable is measured from its nearer bound. The
+Each row becomes an equality by a slack, and each variable is measured from one of its bounds. The
 sum is then Σ a[j] z[j] + Σ c[k] s[k] = b over integers z >= 0 and continuous s >= 0. For any d > 0,
 with q(a) = ceil(a / d) and r = d q(b) - b,
 
@@ -32,7 +32,7 @@ from chap.runtime.arrays import Flags, Floats, Ints
 
 MOST_QUOTIENT = 1e6  # of the side and the divisor
 MOST_DYNAMISM = 1e5  # of a cut's largest coefficient to its smallest
-MOST_DIVISORS, HALVINGS = 8, 3
+MOST_DIVISORS, HALVINGS, MOST_COMPLEMENTS = 8, 3, 10
 INTERIOR = 1e-6  # so far from its bounds, a variable is not at one
 
 
@@ -49,6 +49,7 @@ class Lp(NamedTuple):
     activity: Floats
     is_whole: Flags  # the row's slack is an integer in every solution
     integers: int
+    own_rows: int  # the others are cuts
 
 
 class Totals:
@@ -67,6 +68,7 @@ class Base(NamedTuple):
     columns: IndexSet
     coefficient: Floats
     magnitude: Floats  # the sum of a coefficient's absolute terms
+    direction: Floats  # 1 if the column is measured from its lower bound, -1 if from its upper
     totals: Totals
 
 
@@ -79,8 +81,9 @@ class Cuts(NamedTuple):
 
 
 def new_base(rows: int, columns: int) -> Base:
-    vectors = np.zeros(columns), np.zeros(columns)
-    return Base(index_set(rows), np.zeros(rows), index_set(columns), *vectors, record(Totals))
+    coefficient, magnitude, direction = np.zeros((3, columns))
+    by_column = index_set(columns), coefficient, magnitude, direction
+    return Base(index_set(rows), np.zeros(rows), *by_column, record(Totals))
 
 
 @inline
@@ -113,19 +116,28 @@ def nearer_side(lp: Lp, row: int) -> tuple[float, float]:
 
 
 @inline
+def _chosen_bound(lp: Lp, base: Base, j: int) -> tuple[float, float]:
+    return lp.lower[j] if base.direction[j] > 0 else lp.upper[j], base.direction[j]
+
+
+@inline
 def is_cancelled(base: Base, j: int) -> bool:
     return bool(abs(base.coefficient[j]) <= CANCELLATION * base.magnitude[j])
+
+
+@inline
+def add_term(base: Base, j: int, term: float) -> None:
+    if base.columns.place[j] < 0:
+        include(base.columns, j, True)
+        base.coefficient[j] = base.magnitude[j] = 0.0
+    base.coefficient[j] += term
+    base.magnitude[j] += abs(term)
 
 
 @subroutine
 def _add_terms(lp: Lp, base: Base, row: int, weight: float) -> None:
     for k in entries(lp.rows, row):
-        j, term = widen(lp.rows.other[k]), weight * lp.rows.value[k]
-        if base.columns.place[j] < 0:
-            include(base.columns, j, True)
-            base.coefficient[j] = base.magnitude[j] = 0.0
-        base.coefficient[j] += term
-        base.magnitude[j] += abs(term)
+        add_term(base, widen(lp.rows.other[k]), weight * lp.rows.value[k])
     term = weight * nearer_side(lp, row)[0]
     base.totals.side += term
     base.totals.side_size += abs(term)
@@ -148,14 +160,14 @@ def clear_base(base: Base) -> None:
 
 
 @inline
-def _slack_coefficient(lp: Lp, base: Base, row: int) -> float:
+def slack_coefficient(lp: Lp, base: Base, row: int) -> float:
     if lp.row_lower[row] == lp.row_upper[row]:
         return 0.0
     return float(-base.weight[row] * nearer_side(lp, row)[1])
 
 
 @inline
-def _unit_error(base: Base) -> float:
+def unit_error(base: Base) -> float:
     """Of any sum here, beside the size of its terms."""
     return ROUNDING * (size(base.rows) + size(base.columns) + 8)
 
@@ -167,6 +179,7 @@ def _shift_to_bounds(lp: Lp, base: Base) -> bool:
     totals.slack = totals.slack_squares = 0.0
     for j in base.columns.members[: size(base.columns)]:
         bound, direction = nearer_bound(lp, widen(j))
+        base.direction[j] = direction
         if abs(bound) == np.inf:
             if not is_cancelled(base, widen(j)):
                 return False
@@ -178,9 +191,7 @@ def _shift_to_bounds(lp: Lp, base: Base) -> bool:
             totals.slack -= base.coefficient[j] * (lp.x[j] - bound)
             totals.slack_squares += base.coefficient[j] * base.coefficient[j]
     for row in base.rows.members[: size(base.rows)]:
-        coefficient = (
-            0.0 if lp.is_whole[row] else min(_slack_coefficient(lp, base, widen(row)), 0.0)
-        )
+        coefficient = 0.0 if lp.is_whole[row] else min(slack_coefficient(lp, base, widen(row)), 0.0)
         totals.slack -= coefficient * abs(lp.activity[row] - nearer_side(lp, widen(row))[0])
         totals.slack_squares += coefficient * coefficient
     return True
@@ -191,7 +202,7 @@ def _remainder(base: Base, divisor: float) -> float:
     """The formula's r, or a little less."""
     totals = base.totals
     multiple = divisor * np.ceil(totals.side / divisor)
-    return float(multiple - totals.side - _unit_error(base) * (totals.side_size + abs(multiple)))
+    return float(multiple - totals.side - unit_error(base) * (totals.side_size + abs(multiple)))
 
 
 @inline
@@ -210,13 +221,13 @@ def _efficacy(lp: Lp, base: Base, divisor: float) -> float:
     squares = totals.slack_squares
     for j in base.columns.members[: size(base.columns)]:
         if j < lp.integers and base.coefficient[j] != 0:
-            bound, direction = nearer_bound(lp, widen(j))
+            bound, direction = _chosen_bound(lp, base, widen(j))
             rounded = _rounded(direction * base.coefficient[j], divisor, remainder)
             excess += rounded * abs(lp.x[j] - bound)
             squares += rounded * rounded
     for row in base.rows.members[: size(base.rows)]:
         if lp.is_whole[row]:
-            rounded = _rounded(_slack_coefficient(lp, base, widen(row)), divisor, remainder)
+            rounded = _rounded(slack_coefficient(lp, base, widen(row)), divisor, remainder)
             excess += rounded * abs(lp.activity[row] - nearer_side(lp, widen(row))[0])
             squares += rounded * rounded
     totals.work += 8 * (size(base.columns) + size(base.rows))
@@ -225,17 +236,24 @@ def _efficacy(lp: Lp, base: Base, divisor: float) -> float:
 
 @subroutine
 def _best_divisor(lp: Lp, base: Base) -> tuple[float, float]:
-    """With its efficacy. It is the coefficient of an integer off its bounds, or a part of that."""
-    best, highest, tried = 0.0, 0.0, 0
+    """With its efficacy. It is the coefficient of an integer off its bounds, or more than any.
+
+    Then it is halved a few times.
+    """
+    best, highest, largest, tried = 0.0, 0.0, 0.0, 0
     for j in base.columns.members[: size(base.columns)]:
-        divisor = abs(base.coefficient[j])
-        if j >= lp.integers or divisor <= INTERIOR or divisor == best or tried == MOST_DIVISORS:
+        divisor = abs(base.coefficient[j]) if j < lp.integers else 0.0
+        largest = max(largest, divisor)
+        if divisor <= INTERIOR or divisor == best or tried == MOST_DIVISORS:
             continue
         if lp.x[j] != nearer_bound(lp, widen(j))[0]:
             tried += 1
             efficacy = _efficacy(lp, base, divisor)
             if efficacy > highest:
                 best, highest = divisor, efficacy
+    efficacy = _efficacy(lp, base, largest + 1) if tried else 0.0
+    if efficacy > highest:
+        best, highest = largest + 1, efficacy
     divisor = best
     for _ in range(HALVINGS if highest > 0 else 0):
         divisor /= 2
@@ -243,6 +261,27 @@ def _best_divisor(lp: Lp, base: Base) -> tuple[float, float]:
         if efficacy > highest:
             best, highest = divisor, efficacy
     return best, highest
+
+
+@subroutine
+def _complement(lp: Lp, base: Base, divisor: float, highest: float) -> float:
+    """Measure integers from their other bounds, where that raises the efficacy. Returns that."""
+    totals, tried = base.totals, 0
+    for j in base.columns.members[: size(base.columns)]:
+        lower, upper = lp.lower[j], lp.upper[j]
+        is_inside = lower + INTERIOR < lp.x[j] < upper - INTERIOR and upper - lower < np.inf
+        if j < lp.integers and is_inside and base.coefficient[j] != 0 and tried < MOST_COMPLEMENTS:
+            tried, before = tried + 1, (totals.side, totals.side_size)
+            totals.side -= base.coefficient[j] * base.direction[j] * (upper - lower)
+            totals.side_size += base.magnitude[j] * (upper - lower)
+            base.direction[j] *= -1
+            efficacy = _efficacy(lp, base, divisor)
+            if efficacy > highest:
+                highest = efficacy
+            else:
+                totals.side, totals.side_size = before
+                base.direction[j] *= -1
+    return highest
 
 
 @subroutine
@@ -254,7 +293,7 @@ def _round(lp: Lp, base: Base, divisor: float) -> None:
     for j in base.columns.members[: size(base.columns)]:
         if base.magnitude[j] == 0:
             continue
-        bound, direction = nearer_bound(lp, widen(j))
+        bound, direction = _chosen_bound(lp, base, widen(j))
         a = direction * base.coefficient[j]
         if j < lp.integers:
             a = _rounded(a, divisor, remainder)
@@ -267,19 +306,19 @@ def _round(lp: Lp, base: Base, divisor: float) -> None:
         totals.side += base.coefficient[j] * bound
         totals.side_size += base.magnitude[j] * abs(bound)
     for row in base.rows.members[: size(base.rows)]:
-        a = _slack_coefficient(lp, base, widen(row))
+        a = slack_coefficient(lp, base, widen(row))
         rounded = min(a, 0.0)
         if lp.is_whole[row]:
-            error = _unit_error(base) * (abs(a) + divisor)
+            error = unit_error(base) * (abs(a) + divisor)
             rounded = max(_rounded(a, divisor, remainder) - error, rounded)
         if rounded != 0:
             _add_terms(lp, base, widen(row), rounded * nearer_side(lp, widen(row))[1])
 
 
 @subroutine
-def _store(lp: Lp, base: Base, cuts: Cuts) -> bool:
+def store(lp: Lp, base: Base, cuts: Cuts) -> bool:
     """Pay for the errors, and for the coefficients that are too small to keep."""
-    unit, largest = 2 * _unit_error(base), 0.0
+    unit, largest = 2 * unit_error(base), 0.0
     end, side = (
         next_entry(cuts, size(base.columns)),
         base.totals.side + unit * base.totals.side_size,
@@ -313,7 +352,9 @@ def round_base(lp: Lp, base: Base, least_efficacy: float, cuts: Cuts) -> bool:
     if not _shift_to_bounds(lp, base):
         return False
     divisor, efficacy = _best_divisor(lp, base)
+    if efficacy > 0:
+        efficacy = _complement(lp, base, divisor, efficacy)
     if efficacy <= least_efficacy:
         return False
     _round(lp, base, divisor)
-    return _store(lp, base, cuts)
+    return store(lp, base, cuts)

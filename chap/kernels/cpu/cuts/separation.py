@@ -9,6 +9,7 @@ from chap.kernels.cpu.cuts.aggregation import Aggregation, cut_from_path, cut_fr
 from chap.kernels.cpu.cuts.covers import Knapsack, cut_by_cover
 from chap.kernels.cpu.cuts.implications import Conflicts, cut_by_cliques, probe
 from chap.kernels.cpu.cuts.mir import Cuts, Lp, add_row, clear_base, nearer_side
+from chap.kernels.cpu.cuts.paths import Flows, cut_by_path, find_switches
 from chap.kernels.cpu.idiom import inline, kernel
 from chap.kernels.cpu.lp.lu import btran
 from chap.kernels.cpu.lp.simplex import Simplex
@@ -20,17 +21,19 @@ NOISE = 1e-10  # a row's weight so small beside the largest is dropped
 
 
 class Effort:
-    longest_path: int
-    least_efficacy: float
-    # The work that each separator may take:
+    """The work that each separator may take."""
+
     paths: int
+    flows: int
     tableau: int
     covers: int
     probing: int
+    lifting: int
 
 
 class Separators(NamedTuple):
     aggregation: Aggregation
+    flows: Flows
     knapsack: Knapsack
     conflicts: Conflicts
     rows: Ints  # to start from, in this order
@@ -63,19 +66,26 @@ def separate(
     path, trial, before = aggregation.path.totals, aggregation.trial.totals, box.counts.work
     path.work = trial.work = cover_work = 0
     for row in separators.rows:
-        if cover_work < effort.covers and row < problem.shape.own_rows:
+        if cover_work < effort.covers and row < lp.own_rows:
             cut_by_cover(lp, separators.knapsack, row, -nearer_side(lp, row)[1], cuts)
             cover_work += 10 * len(entries(lp.rows, row))
     probe(lp, problem, box, separators.conflicts, effort.probing, cuts)
-    cut_by_cliques(lp, separators.conflicts, cuts)
-    find_bounds(lp, aggregation)
+    cut_by_cliques(lp, problem, box, separators.conflicts, effort.lifting, cuts)
+    find_bounds(lp, aggregation, lp.own_rows)
+    find_switches(lp, separators.flows)
     for row in separators.rows:
-        if path.work + trial.work < effort.paths:
-            cut_from_row(lp, aggregation, row, effort.longest_path, effort.least_efficacy, cuts)
+        for turn in range(2):
+            if path.work + trial.work < effort.flows and row < lp.own_rows:
+                cut_by_path(lp, aggregation, separators.flows, row, 1.0 - 2 * turn, cuts)
+    find_bounds(lp, aggregation, len(lp.activity))
+    stop = path.work + trial.work + effort.paths
+    for row in separators.rows:
+        if path.work + trial.work < stop:
+            cut_from_row(lp, aggregation, row, cuts)
     stop = path.work + trial.work + effort.tableau
     for j in separators.fractional:
         if path.work + trial.work < stop and simplex.basis.place[j] >= 0:
             _sum_tableau_row(lp, simplex, aggregation, j)
-            cut_from_path(lp, aggregation, np.float64(1), effort.least_efficacy, cuts)
+            cut_from_path(lp, aggregation, np.float64(1), cuts)
     probing_work = box.counts.work - before + len(separators.conflicts.literals) ** 2
     return len(lp.columns.value) + path.work + trial.work + cover_work + probing_work
