@@ -37,6 +37,7 @@ class Outcome:
         self.value = math.inf
         self.leeway = 0.0  # the incumbent's; see `Solution`
         self.history: list[Improvement] = []
+        self.has_presolved_tree = False  # one is at work in a space whose proofs count
         # Each new incumbent, and None when anything else is worth a look, such as the bound.
         self.news: queue.SimpleQueue[Incumbent | None] = queue.SimpleQueue()
         self._clock, self._on_gain = clock, on_gain

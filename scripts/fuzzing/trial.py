@@ -15,7 +15,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import chap
 from chap.heuristics.registry import WORKERS
-from chap.heuristics.tree.worker import BranchAndCutParameters
+from chap.heuristics.tree.branch_and_cut import BranchAndCutParameters
+from chap.heuristics.tree.remainder import RestartParameters
 from chap.lp.highs.process import HighsLauncher
 from chap.model.options import Options, Preset
 from chap.portfolio.clock import Clock
@@ -23,7 +24,7 @@ from chap.portfolio.outcome import Outcome
 from chap.portfolio.pool import Pool
 from chap.portfolio.rewards import Rewards
 from chap.portfolio.tasks import TaskFactory
-from chap.portfolio.worker import Worker
+from chap.portfolio.worker import Context, Slices, Worker
 from chap.presolve.program import LinearProgram
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
@@ -89,11 +90,29 @@ def proof_trial(
     return judge(model, result, planted)
 
 
+class ShortSlices(Context):
+    """Or the tree would close a tiny model before it could restart."""
+
+    @property
+    def slice_work(self) -> int:
+        return 1
+
+
 def _varied(worker: Worker, seed: int) -> Worker:
-    """Mostly the tree goes straight to its cuts, since its first pass would close such a model."""
-    if isinstance(worker.parameters, BranchAndCutParameters) and seed % 4:
-        return replace(worker, parameters=replace(worker.parameters, first_pass_nonzeros=0))
-    return worker
+    """The tree's first pass would close such a model, so mostly it starts with cuts or restarts."""
+    parameters = worker.parameters
+    if not isinstance(parameters, BranchAndCutParameters) or seed % 5 == 0:
+        return worker
+    if seed % 5 > 1:
+        parameters = replace(parameters, first_pass_nonzeros=0)
+    if seed % 5 > 2:
+        return replace(worker, parameters=parameters)
+
+    def run(context: Context, parameters: BranchAndCutParameters) -> Slices:
+        return worker.run(ShortSlices(**vars(context)), parameters)
+
+    eager = RestartParameters(least_fixed=0.0, least_work=0)
+    return replace(worker, run=run, parameters=replace(parameters, restarts=eager))
 
 
 def judge(model: chap.Model, result: chap.Result, planted: Floats | None = None) -> Verdict:

@@ -7,23 +7,32 @@ import scipy.sparse as sp
 
 import chap
 from chap.heuristics.tree import worker
+from chap.heuristics.tree.branch_and_cut import BranchAndCutParameters
 from chap.heuristics.tree.pace import Pace, Reading
+from chap.heuristics.tree.remainder import Remainder, RestartParameters
 from chap.kernels.cpu.lp.simplex import BASIC
 from chap.kernels.cpu.tree.nodes import NodeParameters
 from chap.kernels.cpu.tree.state import TreeParameters
+from chap.portfolio.pool import Pool
+from chap.portfolio.rewards import Rewards
+from chap.portfolio.worker import IDLE
+from fuzzing.trial import ShortSlices
 from tests import reference
 from tests.lp.test_cuts import lot_sizing
 
-USUAL = worker.BranchAndCutParameters()
+USUAL = BranchAndCutParameters()
 VARIANTS = {
     "usual": USUAL,
     "with cuts": replace(USUAL, first_pass_nonzeros=0, second_pass=1),
     "short of memory": replace(USUAL, tree=TreeParameters(NodeParameters(most_nodes=4))),
+    "with restarts": replace(USUAL, restarts=RestartParameters(least_fixed=0, least_work=0)),
 }
 
 
 def outcome_of(model, parameters=USUAL):
     context = reference.context_of(model)
+    if not parameters.restarts.least_work:
+        context = ShortSlices(**vars(context))
     reference.finish(worker.run(context, parameters))
     return context.pool.outcome
 
@@ -62,6 +71,54 @@ def test_independent_blocks_add_up(variant):
     total = sum(reference.highs_optimum(reference.space_of(model).program) for model in models)
     outcome = outcome_of(joined(models), VARIANTS[variant])
     assert (outcome.status(), outcome.value) == ("optimal", pytest.approx(total, abs=1e-3))
+
+
+def knapsack(seed, items=25):
+    weights = np.random.default_rng(seed).integers(1, 100, (3, items))
+    room = weights.sum(axis=1) // 2
+    return chap.Model(
+        -weights[0] - weights[1, ::-1], weights, row_upper=room, upper=1, integer=True
+    )
+
+
+@pytest.mark.parametrize("lifts", [True, False])
+def test_restarts_shrink_the_model_and_keep_the_proof(monkeypatch, lifts):
+    within, widths = Remainder.within, []
+
+    def watched(*arguments):
+        remainder = yield from within(*arguments)
+        widths.append(len(remainder.program.cost) if remainder.program else 0)
+        return remainder if lifts else replace(remainder, lift=lambda _: np.ones(25))
+
+    monkeypatch.setattr(Remainder, "within", watched)
+    for model in map(knapsack, range(5)):
+        outcome = outcome_of(model, VARIANTS["with restarts"])
+        optimum = reference.highs_optimum(reference.space_of(model).program)
+        assert (outcome.status(), outcome.value) == ("optimal", pytest.approx(optimum))
+    assert len(widths) >= 5
+    assert max(widths) < 25
+
+
+def test_the_original_space_rests_while_a_presolved_one_has_a_tree():
+    original = ShortSlices(**vars(reference.context_of(knapsack(0))))
+    pool = Pool(original.space, original.pool.outcome, Rewards(1), on_exhaustion=lambda: None)
+    behind, ahead = (worker.run(c, USUAL) for c in (original, replace(original, pool=pool)))
+    assert IDLE not in (next(behind), next(ahead))
+    assert next(behind) == IDLE
+    ahead.close()
+    assert next(behind) != IDLE
+
+
+@pytest.mark.parametrize(
+    ("gap", "effort", "goes_ahead"), [(0.01, 1.0, True), (0.2, 1.0, False), (0.01, 4.5, False)]
+)
+def test_a_small_gap_earns_part_of_a_stall_though_the_bound_stands_still(gap, effort, goes_ahead):
+    context, pace = reference.context_of(chap.Model([1.0], [[1]], row_lower=100)), Pace()
+    context.offer(np.array([100.0]))
+    context.pool.rewards.charge("others", 10.0, False)
+    for spent in effort / 2, effort:
+        pace.claim_time(context, Reading(spent, 100 * (1 - gap), 0.0), nonzeros=1)
+    assert context.pool.is_near_proof == goes_ahead
 
 
 def test_one_infeasible_block_decides():

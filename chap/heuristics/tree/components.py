@@ -50,7 +50,7 @@ class Components:
     def __init__(self, partition: Partition) -> None:
         program, of_column, of_row = partition.program, partition.of_column, partition.of_row
         matrix, (height, width) = program.matrix, program.matrix.shape
-        self._program, self.count, self.largest = program, partition.count, partition.largest
+        self.program, self.count, self.largest = program, partition.count, partition.largest
         self._columns, self._rows = (np.argsort(of, kind="stable") for of in (of_column, of_row))
         if self.count > 1:
             matrix = sp.csr_array(matrix[self._rows][:, self._columns])
@@ -113,7 +113,19 @@ class Components:
         rows = _restored(np.append(blocks.row_status[:top], status[width:][:own]), self._rows)
         basis = columns, np.append(rows, status[width + own :])
         vertex = LpPoint("optimal", x, 0, reduced_costs=reduced_costs, basis=basis)
-        return LpWithCuts(self._program.with_added_rows(cuts, sides[own:]), vertex)
+        return LpWithCuts(self.program.with_added_rows(cuts, sides[own:]), vertex)
+
+    def root_box(self, tree: Tree) -> tuple[Floats, Floats]:
+        """The program's bounds, with the integers' as the root of the tree's block has them."""
+        box, block, program = tree.box, tree.progress.block, self.program
+        columns = self._columns[self.blocks.first_column[block] :][: self.blocks.integers[block]]
+        changed, first = np.unique(box.changed[: box.counts.trail], return_index=True)
+        lower, upper = program.lower.copy(), program.upper.copy()
+        for ends, now, old in (lower, box.lower, box.old_lower), (upper, box.upper, box.old_upper):
+            at_root = now.copy()
+            at_root[changed] = old[first]
+            ends[columns] = at_root[: len(columns)]
+        return lower, upper
 
     def bound(self, without: int | None = None) -> float:
         """The sum of the blocks' bounds, rounded down."""

@@ -77,7 +77,7 @@ def test_each_node_is_visited_once_and_then_freed(most_nodes):
         node.bound += random.random()
         is_leaf = node.depth == 7
         for up in () if is_leaf else (False, True):
-            queue.stack_child(nodes, index, 0, 0.5, up, 0.0)
+            queue.stack_child(nodes, index, 0, 0.5, up, 0.0, 0.5)
         queue.release(nodes, index)
         index = queue.take_next(nodes, 100.0, is_leaf)
-    assert (visits, nodes.counts.alive) == (2**8 - 1, 0)
+    assert (visits, nodes.counts.alive, nodes.counts.closed) == (2**8 - 1, 0, 1)

@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
     column_status: NDArray[np.int8]
     best: Floats  # each block's best solution
     value: Floats  # its objective, or infinity
-    is_vertex: Flags  # the tree has found it
+    is_vertex: Flags  # the tree has found it, in an LP without cuts
     bound: Floats  # proven
     is_open: Flags
 
@@ -107,6 +107,11 @@ def load_block(problem: Problem, blocks: Blocks, block: int) -> None:
         problem.row_upper[i] = blocks.row_upper[top + i]
         problem.status[shape.columns + i] = blocks.row_status[top + i]
     transpose(first_lines(rows, shape.rows), first_lines(problem.columns, shape.columns))
+
+
+@inline
+def has_cuts(problem: Problem) -> bool:
+    return problem.shape.rows > problem.shape.own_rows
 
 
 @inline

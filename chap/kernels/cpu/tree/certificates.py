@@ -14,9 +14,7 @@ from chap.kernels.cpu.tree.blocks import Problem
 from chap.kernels.cpu.tree.box import ROUNDING, Box, limit, propagate
 from chap.runtime.arrays import Floats
 
-CANCELLATION = (
-    1e-15  # a sum so small beside its terms is zero: it is within the rounding of the data
-)
+CANCELLATION = 1e-15  # a sum so small beside its terms is zero, within the rounding of the data
 DRIFT = 1e-9  # a reduced cost so small beside its terms would be zero with exact duals
 WEAK_GAP, WEAK_RELATIVE_GAP = 1e-7, 1e-10  # a bound that is further below the LP's value is weak
 

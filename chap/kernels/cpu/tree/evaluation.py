@@ -8,37 +8,13 @@ attempt fixes the rounded integers.
 import numpy as np
 
 from chap.kernels.cpu.idiom import inline
-from chap.kernels.cpu.lp.simplex import (
-    CUT_OFF,
-    FAILED,
-    OPTIMAL,
-    UNFINISHED,
-    load_basis,
-    load_costs,
-)
-from chap.kernels.cpu.tree.blocks import (
-    holds_rounded,
-)
-from chap.kernels.cpu.tree.branching import (
-    list_candidates,
-)
-from chap.kernels.cpu.tree.certificates import (
-    is_weak,
-    raised,
-)
-from chap.kernels.cpu.tree.node_lp import (
-    EXACT,
-    PERTURBED,
-    ROUNDED,
-    STRICT,
-    solve,
-)
-from chap.kernels.cpu.tree.nodes import (
-    ROOT,
-)
-from chap.kernels.cpu.tree.state import (
-    Tree,
-)
+from chap.kernels.cpu.lp.simplex import CUT_OFF, FAILED, OPTIMAL, UNFINISHED, load_basis, load_costs
+from chap.kernels.cpu.tree.blocks import holds_rounded
+from chap.kernels.cpu.tree.branching import list_candidates
+from chap.kernels.cpu.tree.certificates import is_weak, raised
+from chap.kernels.cpu.tree.node_lp import EXACT, PERTURBED, ROUNDED, STRICT, solve
+from chap.kernels.cpu.tree.nodes import ROOT
+from chap.kernels.cpu.tree.state import Tree
 
 
 @inline

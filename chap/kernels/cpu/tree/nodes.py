@@ -35,6 +35,7 @@ class Node:
     value: float  # of the variable in the parent's LP
     parent_objective: float
     bound: float  # proven
+    weight: float  # its part of the tree: siblings share their parent's
 
 
 class Counts:
@@ -45,6 +46,7 @@ class Counts:
     stacked: int
     leaves: int  # of this plunge
     on_path: int
+    closed: float  # the weight of the leaves so far
 
 
 class Nodes(NamedTuple):
@@ -75,12 +77,12 @@ def plant(nodes: Nodes, bound: float) -> None:
     root.parent, root.depth, root.children, root.bound = NONE, 0, 0, bound
     counts.used = counts.alive = counts.on_path = 1
     counts.in_heap = counts.stacked = counts.leaves = nodes.trail[0] = 0
-    counts.free, nodes.path[0] = NONE, ROOT
+    counts.free, nodes.path[0], root.weight, counts.closed = NONE, ROOT, 1.0, 0.0
 
 
 @inline
 def stack_child(
-    nodes: Nodes, parent: int, j: int, value: float, up: bool, objective: float
+    nodes: Nodes, parent: int, j: int, value: float, up: bool, objective: float, part: float
 ) -> None:
     counts, index = nodes.counts, nodes.counts.free
     if index == NONE:
@@ -90,6 +92,7 @@ def stack_child(
     node, above = nodes.all[index], nodes.all[parent]
     node.parent, node.depth, node.children, node.bound = parent, above.depth + 1, 0, above.bound
     node.variable, node.value, node.up, node.parent_objective = j, value, up, objective
+    node.weight = part * above.weight
     above.children += 1
     nodes.stack[counts.stacked] = index
     counts.stacked, counts.alive = counts.stacked + 1, counts.alive + 1
@@ -99,6 +102,7 @@ def stack_child(
 def release(nodes: Nodes, index: int) -> None:
     """Free a leaf, and the ancestors that it leaves childless."""
     counts = nodes.counts
+    counts.closed += nodes.all[index].weight * (nodes.all[index].children == 0)
     while index != NONE and nodes.all[index].children == 0:
         node = nodes.all[index]
         if 0 < node.depth < counts.on_path and nodes.path[node.depth] == index:

@@ -7,25 +7,10 @@ import numpy as np
 
 from chap.kernels.cpu.containers import copy_into, widen
 from chap.kernels.cpu.idiom import inline, kernel, subroutine
-from chap.kernels.cpu.lp.simplex import (
-    BASIC,
-    load_basis,
-    load_costs,
-    save_basis,
-)
-from chap.kernels.cpu.tree.blocks import (
-    Blocks,
-    keep_basis,
-    keep_if_solution,
-    load_block,
-)
+from chap.kernels.cpu.lp.simplex import BASIC, load_basis, load_costs, save_basis
+from chap.kernels.cpu.tree.blocks import Blocks, has_cuts, keep_basis, keep_if_solution, load_block
 from chap.kernels.cpu.tree.box import enqueue, propagate, propagate_row, undo
-from chap.kernels.cpu.tree.branching import (
-    decide,
-    forget,
-    last_resort,
-    observe,
-)
+from chap.kernels.cpu.tree.branching import decide, forget, last_resort, observe
 from chap.kernels.cpu.tree.certificates import (
     WEAK_RELATIVE_GAP,
     dual_bound,
@@ -34,11 +19,7 @@ from chap.kernels.cpu.tree.certificates import (
     step_margin,
 )
 from chap.kernels.cpu.tree.evaluation import begin_attempt, solve_node
-from chap.kernels.cpu.tree.node_lp import (
-    PERTURBED,
-    load_lp,
-    perturb,
-)
+from chap.kernels.cpu.tree.node_lp import PERTURBED, load_lp, perturb
 from chap.kernels.cpu.tree.nodes import (
     NONE,
     ROOT,
@@ -129,7 +110,7 @@ def _branch(tree: Tree, blocks: Blocks) -> None:
     else:
         if keep_if_solution(problem, certificate.x, blocks, progress.block):
             progress.solutions += 1
-            blocks.is_vertex[progress.block] = progress.is_solved
+            blocks.is_vertex[progress.block] = progress.is_solved and not has_cuts(problem)
             _lower_cutoff(progress, tree.orders, blocks.value[progress.block])
         by_bounds = dual_bound(problem, box, certificate, 1.0, 0.0)
         node.bound = max(node.bound, raised(by_bounds, tree.orders.step))
@@ -146,10 +127,11 @@ def _branch(tree: Tree, blocks: Blocks) -> None:
     box.counts.trail *= node.depth > 0  # the root's changes are for good
     nodes.trail[node.depth] = box.counts.trail
     is_up_first = value - np.floor(value) > tree.branching.parameters.up_first_above
+    part = 0.5 if useless == NONE else 1.0
     for turn in range(2):
         up = is_up_first == (turn == 1)
         if widen(up) != useless:
-            stack_child(nodes, progress.node, j, value, up, progress.objective)
+            stack_child(nodes, progress.node, j, value, up, progress.objective, part)
 
 
 @inline
@@ -192,7 +174,7 @@ def _load_root(tree: Tree) -> bool:
 def _end_root(tree: Tree, blocks: Blocks) -> None:
     problem, progress = tree.problem, tree.progress
     save_basis(tree.lp.simplex, problem.status)
-    if progress.is_solved and problem.shape.rows == problem.shape.own_rows:
+    if progress.is_solved and not has_cuts(problem):
         keep_basis(problem, blocks, progress.block)
     copy_into(tree.root_reduced_cost, tree.lp.certificate.reduced_cost[: problem.shape.columns])
     progress.root_proven = progress.proven if progress.is_solved else -np.inf
@@ -239,11 +221,8 @@ def search(tree: Tree, blocks: Blocks, work: int) -> None:
             is_leaf = nodes.all[progress.node].children == 0
             release(nodes, progress.node)
             progress.node = take_next(nodes, progress.cutoff, is_leaf)
-            progress.nodes, progress.stage, progress.wants_cuts = (
-                progress.nodes + 1,
-                ENTERING,
-                False,
-            )
+            progress.nodes += 1
+            progress.stage, progress.wants_cuts = ENTERING, False
             is_late = is_leaf and work_done(tree) - progress.root_work > tree.orders.block_work
             if progress.node == NONE or is_late:
                 _note_bound(tree, blocks)

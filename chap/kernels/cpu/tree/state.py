@@ -7,31 +7,13 @@ import numpy as np
 
 from chap.kernels.cpu.containers import random_state
 from chap.kernels.cpu.idiom import as_record, inline, record
-from chap.kernels.cpu.lp.simplex import (
-    SimplexParameters,
-    new_simplex,
-)
-from chap.kernels.cpu.tree.blocks import (
-    Problem,
-    new_problem,
-)
+from chap.kernels.cpu.lp.simplex import SimplexParameters, new_simplex
+from chap.kernels.cpu.tree.blocks import Problem, new_problem
 from chap.kernels.cpu.tree.box import Box, new_box
-from chap.kernels.cpu.tree.branching import (
-    Branching,
-    BranchingParameters,
-    new_branching,
-)
-from chap.kernels.cpu.tree.certificates import (
-    new_certificate,
-)
-from chap.kernels.cpu.tree.node_lp import (
-    NodeLp,
-)
-from chap.kernels.cpu.tree.nodes import (
-    NodeParameters,
-    Nodes,
-    new_nodes,
-)
+from chap.kernels.cpu.tree.branching import Branching, BranchingParameters, new_branching
+from chap.kernels.cpu.tree.certificates import new_certificate
+from chap.kernels.cpu.tree.node_lp import NodeLp
+from chap.kernels.cpu.tree.nodes import NodeParameters, Nodes, new_nodes
 from chap.runtime.arrays import Floats
 from chap.runtime.parameters import Count, Parameters, Positive
 

@@ -4,35 +4,13 @@ import numpy as np
 
 from chap.kernels.cpu.containers import widen
 from chap.kernels.cpu.idiom import inline
-from chap.kernels.cpu.lp.simplex import (
-    CUT_OFF,
-    OPTIMAL,
-    UNFINISHED,
-)
+from chap.kernels.cpu.lp.simplex import CUT_OFF, OPTIMAL, UNFINISHED
 from chap.kernels.cpu.tree.box import undo
-from chap.kernels.cpu.tree.branching import (
-    decide,
-    is_reliable,
-    observe,
-    score_of,
-    take_best,
-)
-from chap.kernels.cpu.tree.certificates import (
-    raised,
-)
-from chap.kernels.cpu.tree.node_lp import (
-    PERTURBED,
-    keep_vertex,
-    return_to_vertex,
-    solve,
-)
-from chap.kernels.cpu.tree.nodes import (
-    NONE,
-)
-from chap.kernels.cpu.tree.state import (
-    Tree,
-    work_done,
-)
+from chap.kernels.cpu.tree.branching import decide, is_reliable, observe, score_of, take_best
+from chap.kernels.cpu.tree.certificates import raised
+from chap.kernels.cpu.tree.node_lp import PERTURBED, keep_vertex, return_to_vertex, solve
+from chap.kernels.cpu.tree.nodes import NONE
+from chap.kernels.cpu.tree.state import Tree, work_done
 
 
 @inline
