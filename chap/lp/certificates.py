@@ -11,7 +11,7 @@ rounding. With c = 0, a positive bound is Farkas's proof of infeasibility.
 
 import math
 from collections.abc import Collection, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ import scipy.sparse as sp
 
 from chap.kernels.cpu.tree.box import ROUNDING
 from chap.kernels.cpu.tree.certificates import CANCELLATION, DRIFT, is_weak
+from chap.lp.farkas import refutes_ray
 from chap.lp.relaxation import UNLIMITED, Extra, LpPoint, Method, Relaxation
 from chap.model.model import INFINITY
 from chap.presolve.footprint import Footprint
@@ -51,6 +52,8 @@ class Prover:
         self._program, self._parameters = program, parameters
         self._absolute = with_values(program.matrix, np.abs(program.matrix.data))
         self._transposed, self._absolute_transposed = program.matrix.T, self._absolute.T
+        # A reduced cost errs by at most so many times ROUNDING, beside its terms:
+        self._steps = np.bincount(program.matrix.indices, minlength=len(program.cost)) / 2 + 1
 
     def solve(
         self,
@@ -78,13 +81,19 @@ class Prover:
         if point.status == "infeasible" and point.ray is not None and point.ray.any():
             ray, no_cost = point.ray / np.abs(point.ray).max(), np.zeros(len(lower))
             near_zero = np.clip(no_cost, lower, upper)
-            if any(self._dual_bound(no_cost, y, lower, upper, near_zero) > 0 for y in (ray, -ray)):
-                return math.inf
+            for y in ray, -ray:
+                if self._dual_bound(no_cost, y, lower, upper, near_zero) > 0:
+                    return -math.inf if self._refutes(y, lower, upper) else math.inf
         if point.duals is None:
             return -math.inf
         if point.status == "optimal" and point.x is not None:
             return self._dual_bound(self._program.cost, point.duals, lower, upper, point.x)
         return self.rough_bound(point.duals, lower, upper)
+
+    def _refutes(self, ray: Floats, lower: Floats, upper: Floats) -> bool:
+        if np.isinf([lower, upper]).any():
+            lower, upper = np.where(np.isinf([lower, upper]), self._implied_bounds, [lower, upper])
+        return refutes_ray(replace(self._program, lower=lower, upper=upper), ray)
 
     def rough_bound(self, duals: Floats, lower: Floats, upper: Floats) -> float:
         """Likewise from any duals, such as those of a solve that is far from its end.
@@ -117,9 +126,11 @@ class Prover:
                 if (is_missing := np.isinf(cheapest)).any():
                     cheapest[is_missing] = np.where(reduced > 0, *self._implied_bounds)[is_missing]
                 if (is_finite := np.isfinite(cheapest)).all():
-                    by_rows = duals * sides
-                    error = ROUNDING * (np.abs(by_rows).sum() + (size * np.abs(cheapest)).sum())
-                    return float(by_rows.sum() + (reduced * cheapest).sum() - 2 * error)
+                    terms = np.append(duals * sides, reduced * cheapest)
+                    error = np.abs(terms).sum() + (self._steps * size * np.abs(cheapest)).sum()
+                    if not error < np.inf:
+                        return -math.inf
+                    return math.fsum(memoryview(terms[terms != 0])) - float(ROUNDING * error)
                 is_drift = np.abs(reduced) < DRIFT * size
                 if is_refined or not (is_finite | is_drift).all():
                     break

@@ -6,6 +6,7 @@ import pytest
 
 import chap
 from chap.lp.certificates import Prover
+from chap.lp.farkas import refutes_ray
 from chap.lp.pdhg import FirstOrder
 from chap.lp.relaxation import LpPoint
 from chap.presolve.program import LinearProgram
@@ -69,3 +70,24 @@ def test_a_search_has_a_bound_before_its_lp_is_solved(worker, work_limit):
     result = chap.solve(model, workers=[worker], **options)
     assert result.bound > 0
     assert result.workers[worker].calls < 40
+
+
+@pytest.mark.parametrize("worker", ["lp", "tree"])
+@pytest.mark.parametrize(("slope", "is_infeasible"), [(1, True), (1 + 2.0**-52, False)])
+def test_rows_that_meet_far_out_are_not_infeasible(worker, slope, is_infeasible):
+    """They meet at y = 2^52 unless they are parallel."""
+    model = chap.Model(
+        [0, 0], [[1, -1], [1, -slope]], row_lower=[1, -np.inf], row_upper=[np.inf, 0], lower=-np.inf
+    )
+    result = chap.solve(model, workers=[worker], threads=1, device="cpu", work_limit=1e7)
+    assert (result.status == "infeasible") == is_infeasible
+
+
+def test_an_inexact_ray_stands_if_an_exact_one_is_near():
+    matrix, ray = np.array([[0.3, -0.9], [0.1, -0.3], [0.7, 0.2]]), np.array([1 / 3, -1.0, 0.0])
+    for third_row_is_bounded in True, False:
+        sides = [1, -np.inf, -np.inf], [np.inf, 0, np.inf]
+        if third_row_is_bounded:
+            sides[0][2], sides[1][2] = -5, 5
+        model = chap.Model([0, 0], matrix, row_lower=sides[0], row_upper=sides[1], lower=-np.inf)
+        assert refutes_ray(reference.space_of(model).program, ray) != third_row_is_bounded

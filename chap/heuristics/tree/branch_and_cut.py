@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chap.heuristics.tree.components import Components
+from chap.heuristics.tree.components import Components, node_program
 from chap.heuristics.tree.pace import Pace, PaceParameters, Reading
 from chap.heuristics.tree.remainder import Remainder, RestartParameters
 from chap.kernels.cpu.tree.blocks import has_cuts
@@ -24,6 +24,7 @@ from chap.kernels.cpu.tree.state import (
     work_done,
 )
 from chap.lp.cuts import CutParameters, RootCuts
+from chap.lp.farkas import refutes_ray
 from chap.model.feasibility import TOLERANCE
 from chap.portfolio.share import Share
 from chap.portfolio.worker import Context, Slices, WorkerParameters
@@ -91,7 +92,7 @@ class BranchAndCut:
         yield from self._pass()
         blocks.is_open[~is_tiny] = True
         orders.is_thorough, work = True, float(parameters.second_pass)
-        while open_blocks := np.count_nonzero(blocks.is_open):
+        while (open_blocks := np.count_nonzero(blocks.is_open)) and blocks.bound.max() < math.inf:
             orders.block_work = min(int(work), ENDLESS) if open_blocks > 1 else ENDLESS
             yield from self._pass()
             work *= parameters.pass_growth
@@ -111,8 +112,18 @@ class BranchAndCut:
                     cuts = RootCuts(tree, context.random, self._parameters.cuts)
                 work, cut_block = work + cuts.next_round(), int(progress.block)
                 self._publish_cuts()
+            self._check_infeasible_root()
             self._report()
             yield 1 + int(work)
+
+    def _check_infeasible_root(self) -> None:
+        """A ray that ends the whole search is worth a check in rational arithmetic."""
+        tree, progress, bounds = self._tree, self._tree.progress, self._components.blocks.bound
+        has_ended = progress.stage == DONE and progress.block < len(bounds)
+        if has_ended and progress.nodes == 1 and progress.proven == math.inf:
+            ray = tree.lp.certificate.duals[: tree.problem.shape.rows]
+            if refutes_ray(node_program(tree), ray):
+                bounds[progress.block] = -math.inf
 
     def _box_for_restart(self) -> tuple[Floats, Floats] | None:
         tree, program, restarts = self._tree, self._program, self._parameters.restarts

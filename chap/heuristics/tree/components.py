@@ -136,6 +136,15 @@ class Components:
         return float(bounds.sum() - terms * ROUNDING * np.abs(bounds).sum())
 
 
+def node_program(tree: Tree) -> LinearProgram:
+    """The LP of the tree's block, with its cuts and within its box."""
+    problem, box, (matrix, row_upper) = tree.problem, tree.box, rows_of(tree.problem)
+    height, width = matrix.shape
+    limits = problem.row_lower[:height], row_upper, box.lower[:width], box.upper[:width]
+    integer = np.arange(width) < problem.shape.integers
+    return LinearProgram(problem.objective.value[:width], 0.0, matrix, *limits, integer)
+
+
 def _restored(values: NDArray[Any], order: Ints) -> NDArray[Any]:
     restored = np.empty_like(values)
     restored[order] = values

@@ -136,6 +136,8 @@ def solve(
             _refine(problem, simplex, certificate, 1.0 - (turn & 2))
         bound = dual_bound(problem, box, certificate, 1.0 - is_ray, 1.0 - (turn & 2))
         if is_ray and bound > 0:
+            for i in range(shape.rows):
+                duals[i] *= 1.0 - (turn & 2)
             return outcome, np.inf
         is_final = attempt == PERTURBED or turn == 1 or not is_weak(bound, basis.totals.objective)
         if not is_ray and bound > -np.inf and is_final:

@@ -65,6 +65,7 @@ def _start_block(tree: Tree, blocks: Blocks) -> None:
     plant(tree.nodes, blocks.bound[progress.block])
     forget(tree.branching, problem.shape.integers)
     progress.cutoff = progress.unsettled = np.inf
+    progress.proven = -np.inf
     _lower_cutoff(progress, tree.orders, blocks.value[progress.block])
     progress.node, progress.wants_cuts = ROOT, tree.orders.is_thorough
 
@@ -227,6 +228,7 @@ def search(tree: Tree, blocks: Blocks, work: int) -> None:
             if progress.node == NONE or is_late:
                 _note_bound(tree, blocks)
                 blocks.is_open[progress.block] = progress.node != NONE
-                progress.block, progress.stage = progress.block + 1, NEXT_BLOCK
+                progress.stage = DONE if blocks.bound[progress.block] == np.inf else NEXT_BLOCK
+                progress.block += progress.stage == NEXT_BLOCK
     if progress.stage not in (NEXT_BLOCK, DONE):
         _note_bound(tree, blocks)

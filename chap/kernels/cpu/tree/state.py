@@ -18,7 +18,8 @@ from chap.runtime.arrays import Floats
 from chap.runtime.parameters import Count, Parameters, Positive
 
 # What comes next. `search` returns at CUTTING, for its caller to change the rows and go on with
-# LOADING, or else with BRANCHING. It also returns at DONE, after the last block.
+# LOADING, or else with BRANCHING. It also returns at DONE: after the last block, or at one that
+# has no solution.
 NEXT_BLOCK, LOADING, ENTERING, SOLVING, CUTTING, BRANCHING, DONE = range(7)
 
 
