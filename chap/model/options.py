@@ -9,7 +9,7 @@ from chap.runtime.errors import InputError
 from chap.runtime.machine import usable_cores
 
 Preset = Literal["default", "competition"]
-QuboMethod = Literal["auto", "exhaustive", "pruned"]
+QuboMethod = Literal["auto", "exhaustive", "pruned", "semidefinite", "anneal"]
 
 MOST_DEFAULT_THREADS, MOST_THREADS = 16, 1024
 
