@@ -1,6 +1,7 @@
 """`chap qubo`."""
 
 import json
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ import typer
 import chap
 from chap.cli.memory import load_blas
 from chap.cli.paths import as_input_error, check_writable
+from chap.cli.qubo_view import QuboView
 from chap.cli.terminal import (
     ClusterOption,
     Device,
@@ -39,6 +41,8 @@ class Method(StrEnum):
     AUTO = "auto"
     EXHAUSTIVE = "exhaustive"
     PRUNED = "pruned"
+    SEMIDEFINITE = "semidefinite"
+    ANNEAL = "anneal"
 
 
 def qubo(
@@ -51,7 +55,9 @@ def qubo(
     format: Annotated[
         Format | None, typer.Option(help="Needed for biqmac and maxcut, which look alike.")
     ] = None,
-    method: Annotated[Method, typer.Option(help="With auto, whichever is faster.")] = Method.AUTO,
+    method: Annotated[
+        Method, typer.Option(help="With auto, whichever suits the problem.")
+    ] = Method.AUTO,
     top: Annotated[int, typer.Option(metavar="K", help="Find the K best states.")] = 1,
     device: DeviceOption = Device.AUTO,
     threads: ThreadsOption = None,
@@ -60,34 +66,50 @@ def qubo(
         Path | None, typer.Option(metavar="FILE", help="Keep the progress here, and go on from it.")
     ] = None,
     cluster: ClusterOption = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A state to start from: zeros and ones, or an output."),
+    ] = None,
+    target: Annotated[
+        float | None, typer.Option(metavar="V", help="Stop at an objective or a cut this good.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives another search.")] = 0,
     as_json: JsonOption = False,
     quiet: QuietOption = False,
 ) -> None:
-    """Minimise x'Qx over binary x, exactly. Ctrl-C stops early and keeps the best so far."""
+    """Minimise x'Qx over binary x. Ctrl-C stops early and keeps the best so far."""
     show_log(quiet)
     raise_on_signals()
     with as_input_error(checkpoint):
         if checkpoint and is_stream(checkpoint):  # a file is checked by writing it at once
             check_writable(checkpoint, {"the matrix": file})
     load_blas()
-    result = chap.solve_qubo(
-        chap.read_qubo(file, format.value if format else None),
-        method=method.value,
-        top=top,
-        device=device.value,
-        threads=threads,
-        time_limit=time_limit,
-        checkpoint=checkpoint,
-        cluster=cluster,
-    )
-    is_cut = format is Format.MAXCUT
+    matrix, is_cut = chap.read_qubo(file, format.value if format else None), format is Format.MAXCUT
+    with QuboView(time_limit or math.inf, quiet, is_cut) as view:
+        result = chap.solve_qubo(
+            matrix,
+            method=method.value,
+            top=top,
+            device=device.value,
+            threads=threads,
+            time_limit=time_limit,
+            checkpoint=checkpoint,
+            cluster=cluster,
+            seed=seed,
+            start=start,
+            target=-target if is_cut and target is not None else target,
+            on_incumbent=None if quiet else view.on_incumbent,
+            on_bound=None if quiet else view.on_bound,
+        )
     objectives = (0 - result.objectives if is_cut else result.objectives).tolist()
+    bound = 0 - result.bound if is_cut else result.bound
     if as_json:
-        print_result(_as_json(result, objectives))
+        print_result(_as_json(result, objectives, bound))
         return
-    label = "cut" if is_cut else "objective"
+    facts = [result.status, f"{'cut' if is_cut else 'objective'} {objectives[0]}"]
+    facts += [f"bound {bound}"] * (result.status != "optimal")
     lines = map("{} {}".format, _digits(result, ""), objectives)
-    print_result(f"{result.status}, {label} {objectives[0]}, {result.seconds:.2f} s", *lines)
+    print_result(", ".join([*facts, f"{result.seconds:.2f} s"]), *lines)
 
 
 def _digits(result: chap.QuboResult, separator: str) -> list[str]:
@@ -99,8 +121,8 @@ def _digits(result: chap.QuboResult, separator: str) -> list[str]:
     return characters.tobytes().decode().split(f"{separator * bool(size)}\n")[:-1]
 
 
-def _as_json(result: chap.QuboResult, objectives: list[float]) -> str:
+def _as_json(result: chap.QuboResult, objectives: list[float], bound: float) -> str:
     members = list(map('"objective": {!r}, "x": [{}]'.format, objectives, _digits(result, ", ")))
     top = "}, {".join(members)
-    facts = json.dumps({"device": result.device, "seconds": result.seconds})[1:-1]
+    facts = json.dumps({"bound": bound, "device": result.device, "seconds": result.seconds})[1:-1]
     return f'{{"status": "{result.status}", {members[0]}, "top": [{{{top}}}], {facts}}}'

@@ -43,20 +43,24 @@ class RayFarm:
         self._polled_at = time.perf_counter()
 
     def close(self) -> None:
-        self._cancel()
+        self.cancel()
         self._cluster.leave()
 
     def width(self) -> int:
         places = sum(node.gpus if self.on_gpu else node.cpus for node in self._nodes)
         return 0 if self._has_given_up else places
 
+    def cores(self) -> int:
+        return 0 if self._has_given_up else sum(node.cpus for node in self._nodes)
+
     def running(self) -> int:
         return len(self._running)
 
-    def start(self, shard: Shard) -> None:
+    def start(self, shard: Shard, on_cpu: bool = False) -> None:
         # As bytes: arrays that Ray sends are read-only, and Numba would compile again for those.
-        task = self._task.options(num_cpus=int(not self.on_gpu), num_gpus=int(self.on_gpu))
-        self._running[task.remote(VERSION, pickle.dumps(shard), self.on_gpu)] = shard
+        on_gpu = self.on_gpu and not on_cpu
+        task = self._task.options(num_cpus=int(not on_gpu), num_gpus=int(on_gpu))
+        self._running[task.remote(VERSION, pickle.dumps(shard), on_gpu)] = shard
 
     def finished(self) -> list[tuple[Any, Any]]:
         pending, ready = list(self._running), []
@@ -68,7 +72,7 @@ class RayFarm:
         failures = self._failures
         keeps_failing = len(failures) > MOST_FAILURES and now > failures[0] + FAILING_SECONDS
         if keeps_failing or not self.width():
-            outcomes += [(shard, None) for shard in self._cancel()]
+            outcomes += [(shard, None) for shard in self.cancel()]
             self._fall_back()
         return outcomes
 
@@ -89,7 +93,7 @@ class RayFarm:
         log.warning("the cluster's %s are lost or keep failing; the search moves %s", lost, instead)
         self.on_gpu, self._has_given_up, self._failures = False, not self.on_gpu, []
 
-    def _cancel(self) -> list[Shard]:
+    def cancel(self) -> list[Shard]:
         running, self._running = self._running, {}
         for task in running:
             ray.cancel(task)

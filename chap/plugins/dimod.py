@@ -1,5 +1,6 @@
 """CHAP as a dimod sampler, for Ising models, constrained quadratic ones and D-Wave's tools."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,24 +24,42 @@ class ChapSampler(dimod.Sampler):  # type: ignore[misc]
     @property
     def parameters(self) -> dict[str, list[str]]:
         names = "method", "top", "device", "threads", "time_limit", "checkpoint", "cluster"
-        return {name: [] for name in names}
+        return {name: [] for name in (*names, "seed", "num_reads", "start", "target")}
 
     @property
     def properties(self) -> dict[str, Any]:
         return {}
 
     def sample(self, bqm: dimod.BinaryQuadraticModel, **parameters: Any) -> dimod.SampleSet:
-        """The parameters are those of `chap.solve_qubo`."""
+        """The parameters are those of `chap.solve_qubo`, in the model's labels and energies.
+
+        With `num_reads`, there are so many samples: the lowest states once each, as far as `top`
+        allows and there are any, and the best again for the rest.
+        """
+        given = self.remove_unknown_kwargs(**parameters).items()
+        options = {name: value for name, value in given if value is not None}
+        if (reads := options.pop("num_reads", None)) is not None:
+            if not isinstance(reads, Integral) or reads < 1:
+                raise chap.InputError(f"num_reads must be a whole number from 1, not {reads!r}")
+            options["top"] = min(options.get("top", reads), reads)
         labels = list(bqm.variables)
         binary = dimod.BinaryQuadraticModel(bqm, dtype=np.float64)
         binary.change_vartype(dimod.BINARY)
-        linear, (rows, columns, values), _ = binary.to_numpy_vectors(labels)
+        linear, (rows, columns, values), offset = binary.to_numpy_vectors(labels)
         pairs = sp.coo_array((values, (rows, columns)), shape=(len(labels), len(labels)))
         matrix = pairs + sp.diags_array(linear) if labels else pairs
-        result = chap.solve_qubo(matrix, **self.remove_unknown_kwargs(**parameters))
+        if "target" in options:
+            options["target"] -= offset
+        if "start" in options:
+            options["start"] = _binary_state(options["start"], labels, bqm.vartype)
+        result = chap.solve_qubo(matrix, **options)
         states = 2 * result.states - 1 if bqm.vartype is dimod.SPIN else result.states
         info = {"status": result.status, "device": result.device, "seconds": result.seconds}
-        return dimod.SampleSet.from_samples_bqm((states.astype(np.int8), labels), bqm, info=info)
+        info["bound"] = result.bound + offset
+        counts = np.ones(len(states), np.int64)
+        counts[0] += (reads or len(states)) - len(states)
+        samples = states.astype(np.int8), labels
+        return dimod.SampleSet.from_samples_bqm(samples, bqm, info=info, num_occurrences=counts)
 
     def sample_cqm(self, cqm: dimod.ConstrainedQuadraticModel, **options: Any) -> dimod.SampleSet:
         """The best solution that a search finds, or no sample. The options are `chap.solve`'s."""
@@ -83,3 +102,12 @@ def _model(cqm: dimod.ConstrainedQuadraticModel, labels: list[Any]) -> chap.Mode
             ]
         ),
     )
+
+
+def _binary_state(sample: Any, labels: list[Any], vartype: Any) -> list[float]:
+    if missing := [label for label in labels if label not in sample]:
+        raise chap.InputError(f"the start has no value for {missing[0]!r}")
+    values = [sample[label] for label in labels]
+    if others := [value for value in values if value not in vartype.value]:
+        raise chap.InputError(f"the start holds {others[0]}, which is not a {vartype.name} value")
+    return [value > 0 for value in values]

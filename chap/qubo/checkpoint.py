@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 import json
 import logging
 import time
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from chap.qubo.decomposition import Component, Decomposition, Snapshot
+from chap.qubo.component import Component, Epochs, Frontier, Snapshot
+from chap.qubo.core import find_core
+from chap.qubo.decomposition import Decomposition
 from chap.qubo.parameters import SolverParameters
-from chap.qubo.terms import States, Terms, digest
+from chap.qubo.semidefinite.branching import Node
+from chap.qubo.terms import States, Terms
 from chap.qubo.work_queue import WorkQueue
 from chap.runtime.arrays import Ints
 from chap.runtime.atomic import is_stream, write_atomically
@@ -34,8 +37,7 @@ class Checkpoint:
 
     def __init__(self, path: Path, terms: Terms, top: int, parameters: SolverParameters) -> None:
         self._path, self._terms, self._top, self._parameters = path, terms, top, parameters
-        pairs = sp.csr_array(sp.triu(terms.pairs)).sorted_indices()
-        self._matrix = digest(terms.linear, pairs.indptr, pairs.indices, pairs.data)
+        self._matrix = terms.digest
         self.write_seconds = self._due = 0.0
         self._has_warned = self._is_held_back = False
 
@@ -121,7 +123,7 @@ class Checkpoint:
             else:
                 component = decomposition.new_component(variables, states)
                 decomposition.components.append(component)
-                _restore(component, saved)
+                _restore(component, saved, self._parameters)
         return decomposition
 
     def _refusal(self, reason: str) -> InputError:
@@ -139,7 +141,7 @@ def _require(condition: object) -> None:
 
 def _encode_states(variables: Ints, states: States) -> Record:
     text, size = (states + ord("0")).tobytes().decode(), len(variables)
-    rows = [text[at : at + size] for at in range(0, len(text), size)]
+    rows = [text[row * size : (row + 1) * size] for row in range(len(states))]
     return {"variables": variables.tolist(), "states": rows}
 
 
@@ -159,16 +161,31 @@ def _encode_pending(decomposition: Decomposition) -> list[Record]:
 
 def _encode_component(component: Component) -> Record:
     queue = component.queue
-    return _encode_states(component.variables, component.spectrum.ranking[0]) | {
+    record = _encode_states(component.variables, component.spectrum.ranking[0]) | {
         "proven": component.is_proven,
         "unsearched": queue and [[units.start, units.stop] for units in queue.unsearched],
         "stages": {
             name: _encode_snapshot(snapshot) for name, snapshot in component.snapshots.items()
         },
     }
+    # The first release ignores the keys below, and then only repeats work.
+    if component.epochs.done:
+        record["epochs"] = component.epochs._asdict()
+    if frontier := component.frontier:
+        literals = np.array([node.literals for node in frontier.nodes], "<u2")
+        record["tree"] = {
+            "bound": component.bound(),
+            "bounds": [node.bound for node in frontier.nodes],
+            "literals": base64.b64encode(literals.tobytes()).decode(),
+            "seconds": frontier.seconds,
+        }
+    if component.core:
+        core = component.core.component
+        record["core"] = _encode_component(core) | {"matrix": core.spectrum.terms.digest}
+    return record
 
 
-def _restore(component: Component, saved: Record) -> None:
+def _restore(component: Component, saved: Record, parameters: SolverParameters) -> None:
     component.is_proven = saved["proven"]
     if saved["unsearched"] is not None:
         component.queue = WorkQueue(range(*ends) for ends in saved["unsearched"])
@@ -176,6 +193,18 @@ def _restore(component: Component, saved: Record) -> None:
     component.snapshots = {
         name: _decode_snapshot(snapshot, spins) for name, snapshot in saved["stages"].items()
     }
+    component.epochs = Epochs(**saved.get("epochs", {}))
+    if tree := saved.get("tree"):
+        rows = np.frombuffer(base64.b64decode(tree["literals"]), "<u2").reshape(-1, spins)
+        _require((rows < 2 * spins).all())
+        nodes = itertools.starmap(Node, zip(rows.astype(np.int64), tree["bounds"], strict=True))
+        component.frontier = Frontier(list(nodes), tree["seconds"])
+        component.open_bound = tree["bound"]
+    # If another release finds another core, its search starts afresh from the same incumbent.
+    core = find_core(component, parameters, lambda entries: None) if "core" in saved else None
+    if core and core.component.spectrum.terms.digest == saved["core"]["matrix"]:
+        component.core = core
+        _restore(core.component, saved["core"], parameters)
 
 
 def _encode_snapshot(snapshot: Snapshot) -> Record:

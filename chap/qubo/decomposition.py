@@ -1,42 +1,15 @@
 """How a QUBO is split, and how far each component has got: all that a checkpoint holds."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
-from chap.kernels.cpu.qubo.pruning import Nodes
 from chap.model.options import QuboMethod
+from chap.qubo.component import Component
 from chap.qubo.parameters import SolverParameters
 from chap.qubo.reduction import components, fix_dominated
 from chap.qubo.resources import Resources
 from chap.qubo.spectrum import Spectrum
 from chap.qubo.terms import States, Terms
-from chap.qubo.work_queue import WorkQueue
 from chap.runtime.arrays import Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """A pruned search between two rounds. It is replaced as a whole, so Ctrl-C cannot tear it."""
-
-    digest: str  # of the integer QUBO that it searches
-    order: Ints  # of the spins
-    size: int  # of the nested problem; one more than there are spins once the optimum is proven
-    ground: Ints  # for each k, the ground-state energy of the first k spins, or a bound on it
-    best: Ints  # the spins of the lowest state at this size
-    nodes: Nodes  # that are still open
-    seconds: float = 0.0
-
-
-@dataclass(eq=False)
-class Component:
-    """Variables that share no term with any other component."""
-
-    variables: Ints
-    spectrum: Spectrum
-    is_proven: bool = False
-    queue: WorkQueue | None = None  # of the exhaustive search, once it has begun
-    snapshots: dict[str, Snapshot] = field(default_factory=dict)
 
 
 class Decomposition:
@@ -96,6 +69,22 @@ class Decomposition:
         for at in range(0, len(states), batch := max(spectrum.batch, len(states) // 8)):
             spectrum.offer(states[at : at + batch])
         return Component(variables, spectrum)
+
+    def start_from(self, state: States) -> None:
+        """Each part takes its values from the state, unless it has lower ones."""
+        for component in self.components:
+            component.offer(state[component.variables])
+        both = np.stack([state[self.pending], self.incumbent[self.pending]])
+        self.incumbent[self.pending] = both[self.pending_terms().energies(both).argmin()]
+
+    def bound(self) -> float:
+        """No state is lower."""
+        bound: float = sum(component.bound() for component in self.components)
+        if self.fixed.any():
+            bound += self.terms.energies(self.fixed[None]).item()
+        if len(self.pending):
+            bound += self.pending_terms().termwise_bound()
+        return bound - self.terms.tolerance
 
     def is_proven(self) -> bool:
         return not len(self.pending) and all(component.is_proven for component in self.components)

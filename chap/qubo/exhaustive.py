@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chap.qubo.blocks import CPU_WIDTHS, BlockEnumerator, padded, width_for
-from chap.qubo.decomposition import Component
+from chap.qubo.component import Component
 from chap.qubo.quantisation import IntegerQubo, RangeUse, quantisations, total, touching
 from chap.qubo.resources import Farm, Resources, time_left
 from chap.qubo.spectrum import PrecisionError, Spectrum
@@ -83,7 +83,8 @@ class Enumeration:
     def __init__(self, component: Component, resources: Resources) -> None:
         size = len(component.variables)
         self._units: int = 2 ** max(size - UNIT_BITS, 0)
-        self._queue = component.queue = component.queue or WorkQueue([range(self._units)])
+        unsearched = component.queue.unsearched if component.queue else [range(self._units)]
+        self._queue = component.queue = WorkQueue(unsearched)  # an earlier turn's leases lapse
         self._spectrum, self._resources = component.spectrum, resources
         self._parameters = resources.parameters.exhaustive
         self._farm = resources.farm if _is_worth_farming(size, resources) else None
@@ -92,6 +93,7 @@ class Enumeration:
 
     def run(self) -> None:
         resources, queue, farm = self._resources, self._queue, self._farm
+        resources.turn_to("exhaustive")
         started, at_first = resources.elapsed(), queue.size()
 
         def progress() -> str:

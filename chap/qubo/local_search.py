@@ -1,4 +1,4 @@
-"""One-flip local search: incumbents for the exact searches, or the answer if time is short."""
+"""One-flip local search: the first incumbents, or the answer if time is short."""
 
 import numpy as np
 
@@ -8,13 +8,14 @@ from chap.qubo.decomposition import Decomposition
 from chap.qubo.ising import SpinTabu, couplings_of, states_of
 from chap.qubo.resources import Resources
 from chap.qubo.spectrum import Spectrum
-from chap.runtime.arrays import Floats
+from chap.runtime.arrays import Numbers
 
 NEIGHBOUR_VALUES = 10_000_000  # in one batch of states
 
 
 def descend_pending(decomposition: Decomposition, resources: Resources) -> None:
     """Towards a local minimum of all pending variables at once. One sweep is always made."""
+    resources.turn_to("descent")
     terms, state = decomposition.pending_terms(), decomposition.incumbent[decomposition.pending]
     pairs = compress(terms.pairs)
     x, fields = state.astype(np.float64), terms.fields(state).astype(np.float64)
@@ -25,24 +26,19 @@ def descend_pending(decomposition: Decomposition, resources: Resources) -> None:
         resources.abandon_if_late(terms.entries // 4)
 
 
-def search_tabu(spectrum: Spectrum, resources: Resources, runs: int, steps: int) -> None:
-    """Each run goes on from the last one's best state, whose neighbours fill the spectrum."""
-    terms = spectrum.terms
+def search_tabu(spectrum: Spectrum, resources: Resources, steps: int) -> None:
+    terms, parameters = spectrum.terms, resources.parameters.one_flip
+    resources.turn_to("tabu")
     resources.abandon_if_late(2 * terms.entries)
-    tabu = SpinTabu(couplings_of(terms.linear, terms.pairs), resources.parameters.one_flip)
-    # A start at all ones leads lower than one at the descent's end, given steps enough to leave it.
-    spins = np.ones(terms.size + 1)
-    if runs * steps < terms.size:
-        spins[:-1] = 2.0 * spectrum.ranking[0][0] - 1
-    for run in range(runs):
-        resources.abandon_if_late(terms.entries // 2)
-        spins, previous = tabu.improve(spins, steps), spins
-        if run == 0 or (spins != previous).any():
-            _offer_with_neighbours(spectrum, spins, resources)
-        resources.check_time()
+    tabu = SpinTabu(couplings_of(terms.linear, terms.pairs), parameters, resources.seed)
+    resources.abandon_if_late(terms.entries // 2)
+    # A start at all ones leads lower than one at the descent's end.
+    offer_with_neighbours(spectrum, tabu.improve(np.ones(terms.size + 1), steps), resources)
+    resources.check_time()
 
 
-def _offer_with_neighbours(spectrum: Spectrum, spins: Floats, resources: Resources) -> None:
+def offer_with_neighbours(spectrum: Spectrum, spins: Numbers, resources: Resources) -> None:
+    """As many of the cheapest as the spectrum has room for."""
     terms, best = spectrum.terms, states_of(spins[None])
     energy = terms.energies(best)
     spectrum.offer(best, energy)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chap.qubo.decomposition import Component, Decomposition
+from chap.qubo.component import Component
+from chap.qubo.decomposition import Decomposition
 from chap.qubo.resources import GRACE_SECONDS, Resources
 from chap.qubo.terms import States, Terms
 from chap.runtime.arrays import Numbers
@@ -32,7 +33,7 @@ def merging_seconds(decomposition: Decomposition) -> float:
     else:
         count = min(decomposition.top, 2 ** min(terms.size, 64))
         states = count * (_state_seconds(terms) + COMBINING_SECONDS)
-    return states + len(components) * COMPONENT_SECONDS + terms.entries * VALUE_SECONDS / 8
+    return states + len(components) * COMPONENT_SECONDS + terms.entries * VALUE_SECONDS / 4
 
 
 def _state_seconds(terms: Terms) -> float:

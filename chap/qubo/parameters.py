@@ -3,7 +3,9 @@
 `CHAP_PARAMETERS` varies them under `solve_qubo`, as in `{"solve_qubo.pruned.direct_share": 0.2}`.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Annotated
 
 from chap.runtime.parameters import (
     Count,
@@ -12,6 +14,7 @@ from chap.runtime.parameters import (
     Parameters,
     Positive,
     PositiveCount,
+    Range,
     environment_overrides,
     overridden,
 )
@@ -27,7 +30,6 @@ class OneFlipParameters(Parameters):
     steps_per_pair: Count = 10  # a tabu run has this times n² steps,
     most_visits: PositiveCount = 10_000_000  # unless they would visit more spins than this
     fewest_steps: Count = 10
-    runs_without_proof: PositiveCount = 200  # on a component that is too large to prove
     least_tenure: Count = 2
     spins_per_tenure: PositiveCount = 50  # so many lengthen the tenure by a step
     spins_per_spread: PositiveCount = 3  # likewise for its random part,
@@ -65,6 +67,67 @@ class PrunedParameters(Parameters):
 
 
 @dataclass(frozen=True)
+class AnnealingParameters(Parameters):
+    """A trial is one look at one spin. `Ladder` defines heat."""
+
+    least_dense: NonNegative = 0.05  # of all pairs are coupled: the rows are then stored in full
+    ladder_trials: PositiveCount = 30_000  # at each rung
+    rung_ratio: Fraction = 0.7  # of the temperatures
+    most_rungs: PositiveCount = 80
+    least_heat: NonNegative = 0.02
+
+    first_trials: PositiveCount = 500_000  # of the first epoch,
+    fewest_sweeps: PositiveCount = 30  # which has at least these
+    growth: Positive = 4.0  # from epoch to epoch
+    most_growths: Count = 8
+    hurry: Fraction = 0.99  # an epoch ends within this part of the time that is left
+    patience: PositiveCount = 3  # without a time limit, so many fruitless epochs end the search,
+    most_epochs: PositiveCount = 7  # or so many in all
+    recombination_pays: NonNegative = 0.08  # if it has brought this part of all gains
+
+    lanes_from: NonNegative = 0.25  # sweeps in the epoch, for each spin
+    least_chain_sweeps: PositiveCount = 1_000
+    first_heat: tuple[Fraction, Fraction] = (0.27, 0.37)
+    reheat: tuple[Fraction, Fraction] = (0.08, 0.22)
+    stages: PositiveCount = 30  # of population annealing
+    last_share: Fraction = 0.08  # of an epoch, for reheating the best state
+
+    first_share: Fraction = 0.2  # of an epoch that recombines, for the first anneal
+    reheats: PositiveCount = 50  # would fill such an epoch
+    least_reheat_sweeps: PositiveCount = 200
+    partners: Count = 2
+    largest_gift: Fraction = 0.125  # of all spins, in a part that a partner gives
+    replaced: Fraction = 0.1  # of the replicas, after each reheat: the highest by the lowest
+
+
+@dataclass(frozen=True)
+class SemidefiniteParameters(Parameters):
+    rank: PositiveCount = 32  # of X = V'V
+    iterations: PositiveCount = 100  # in a step
+    step: Positive = 2.5  # of the descent, over the curvature
+    curvature: Positive = 3.0  # that the penalties are taken to add
+    penalty: Positive = 20.0  # of all triangles at a spin, on its scale
+    momentum: Fraction = 0.93
+    averaging: Fraction = 0.025  # the part of the way to the prices that the multipliers go
+    noise: NonNegative = 0.1  # the length of what is added to each vector before a step
+    least_violation: Positive = 0.02
+    triangles_per_spin: PositiveCount = 8  # are added after a step
+    faded: Fraction = 0.1  # of the mean multiplier: a triangle with less is dropped
+
+    root_steps: Annotated[int, Range(2, math.inf, "from 2")] = 8  # before the first branch
+    fewest_steps: Annotated[int, Range(2, math.inf, "from 2")] = 2  # on other nodes
+    most_steps: PositiveCount = 12
+    foresight: NonNegative = 3.0  # steps: a node that they would not close is split
+    bisections: PositiveCount = 5  # for the bound of such a node
+    most_leaf_spins: PositiveCount = 26
+
+    round_seconds: NonNegative = 0.25
+    farmed_round_seconds: NonNegative = 1.0
+    shard_nodes: PositiveCount = 16  # with fewer, the round is shorter
+    most_open_spins: PositiveCount = 500_000  # in all open nodes, before the search dives
+
+
+@dataclass(frozen=True)
 class SpectrumParameters(Parameters):
     most_false_positives: Count = 20_000  # before the search moves to wider integers
     false_positives_per_state: Count = 100  # more, for each state that is wanted
@@ -73,13 +136,29 @@ class SpectrumParameters(Parameters):
 @dataclass(frozen=True)
 class SolverParameters(Parameters):
     most_tiny: Count = 16  # variables of a component that is enumerated without a tabu search
-    most_provable: PositiveCount = 2_000  # variables; an exact search needs its matrix dense
-    # `auto` tries the pruned search for a part of the time that enumeration would take.
+    least_reduced: Count = 40  # variables, from which elimination is tried
+    most_certain: Count = 120  # `auto` goes on to a proof, however long that takes
+    most_hopeful: Count = 300  # the proofs get the time limit, or `hopeful_seconds` without one
+    most_semidefinite: PositiveCount = 1_000
+    most_provable: PositiveCount = 2_000  # an exact search needs its matrix dense
+    hopeful_seconds: NonNegative = 60.0
+    trial_share: Fraction = 0.08  # of the time limit, for the proofs on a larger component,
+    trial_seconds: NonNegative = 5.0  # or this without one
+    # `auto` tries the other proofs for a part of the time that enumeration would take.
     pruned_trial: Fraction = 0.25
     trivial_seconds: NonNegative = 0.002  # an enumeration so short is simply done
+    first_turn: Positive = 0.4  # seconds, of the pruned and of the semidefinite search
+    turn_growth: Annotated[float, Range(1.1, math.inf, "from 1.1")] = 2.0
+    pruned_share: Fraction = 0.2  # of the semidefinite search's time
+    gpu_pruned_share: Fraction = 1.0
+    annealing_share: Fraction = 0.1  # likewise
+    least_turn: NonNegative = 0.1  # seconds for a component, where several share a time limit
+    farm_from_seconds: NonNegative = 0.5  # of an epoch, or of the semidefinite search so far
     one_flip: OneFlipParameters = OneFlipParameters()
     exhaustive: ExhaustiveParameters = ExhaustiveParameters()
     pruned: PrunedParameters = PrunedParameters()
+    annealing: AnnealingParameters = AnnealingParameters()
+    semidefinite: SemidefiniteParameters = SemidefiniteParameters()
     spectrum: SpectrumParameters = SpectrumParameters()
 
 

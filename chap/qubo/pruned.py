@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from chap.kernels.cpu.qubo.pruning import IsingModel, NestedProblem
-from chap.qubo.decomposition import Component, Snapshot
+from chap.qubo.component import Component, Snapshot
 from chap.qubo.ising import SpinTabu, couplings_of, states_of
 from chap.qubo.quantisation import IntegerQubo, quantisations, total
 from chap.qubo.resources import Resources
@@ -36,6 +36,7 @@ def search_pruned(
     It searches ever wider quantisations, until one can tell the lowest states from the rest.
     """
     terms = component.spectrum.terms
+    resources.turn_to("pruned")
     begun = {snapshot.digest for snapshot in component.snapshots.values()}
     wider = list(quantisations(terms.linear, terms.pairs.toarray(), [_use_of_32_bits]))
     first = next((at for at, qubo in enumerate(wider) if begun and _digest(qubo) in begun), 0)
@@ -110,7 +111,9 @@ class RussianDollSearch:
         self.snapshot, self._spins = snapshot, len(couplings)
         resources.abandon_if_late(4 * qubo.pairs.size)
         couplings = couplings[np.ix_(snapshot.order, snapshot.order)]
-        self._tabu = SpinTabu(sp.csr_array(couplings), resources.parameters.one_flip)
+        self._tabu = SpinTabu(
+            sp.csr_array(couplings), resources.parameters.one_flip, resources.seed
+        )
         self._constant = int(2 * qubo.linear.sum() + np.triu(qubo.pairs).sum())
         self.width = 32 if np.abs(np.tril(couplings)).sum() < 2**31 else 64
         narrow = np.ascontiguousarray(np.tril(couplings), f"int{self.width}")

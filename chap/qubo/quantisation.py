@@ -14,10 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from chap.model.qubo_matrix import LARGEST_EXACT
+from chap.qubo.terms import TOLERANCE, Terms
 from chap.runtime.arrays import Floats, Ints, Numbers
-
-# Of the sum of all absolute terms: how much better a state that the widest integers miss can be.
-LAST_TOLERANCE = 1e-12
 
 # Given the absolute linear and pair terms, the part of an integer type's range that a kernel needs.
 RangeUse = Callable[[Numbers, Numbers], float]
@@ -31,6 +29,15 @@ class IntegerQubo:
     pairs: Ints  # dense and symmetric
     scale: Fraction
     excess: Fraction
+
+    @classmethod
+    def of(cls, terms: Terms) -> "IntegerQubo":
+        """Whole terms, as they are."""
+        return cls(terms.linear, terms.pairs.toarray(), Fraction(1), Fraction(0))
+
+    def true_bound(self, bound: int) -> Fraction:
+        """What a bound on the energies here says of the true ones, to within their tolerance."""
+        return (bound - max(self.excess, Fraction(0))) / self.scale
 
     @cached_property
     def _highest(self) -> int:
@@ -69,7 +76,7 @@ def quantisations(
         return
     for use in uses:
         yield rounded(linear, pairs, use)
-    allowance = Fraction(LAST_TOLERANCE * total(*sizes)) * widest.scale
+    allowance = Fraction(TOLERANCE * total(*sizes)) * widest.scale
     yield IntegerQubo(widest.linear, widest.pairs, widest.scale, -allowance)
 
 

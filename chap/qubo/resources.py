@@ -2,8 +2,9 @@
 
 import logging
 import math
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import timedelta
@@ -42,9 +43,15 @@ class Farm(Protocol):
     def width(self) -> int:
         """How many can run at once. With 0, the caller must run them itself."""
 
+    def cores(self) -> int:
+        """Likewise for shards that cannot use a GPU."""
+
     def running(self) -> int: ...
 
-    def start(self, shard: Shard) -> None: ...
+    def start(self, shard: Shard, on_cpu: bool = False) -> None: ...
+
+    def cancel(self) -> object:
+        """Forget all that are running."""
 
     def finished(self) -> list[tuple[Any, Any]]:
         """After a short wait, shards with their outcomes. That of a lost one is None."""
@@ -54,19 +61,29 @@ class Resources:
     """The clock, the threads, the GPU and the farm. Other threads may only read the time."""
 
     def __init__(
-        self, threads: int, device: Device, time_limit: float = math.inf, spent: float = 0.0
+        self,
+        threads: int,
+        device: Device,
+        time_limit: float = math.inf,
+        spent: float = 0.0,
+        seed: int = 0,
     ) -> None:
         self.parameters = solver_parameters()
         self.farm: Farm | None = None
         self.save: Callable[[bool], None] = lambda at_once: None  # the progress so far
         self.reserve: Callable[[], float] = lambda: 0.0  # seconds to save and return the result
+        self.watch: Callable[[bool], None] = lambda at_once: None  # looks for news, now and then
+        self.method = "start"  # that is at work
+        self.seed = seed
         self.threads = threads
         self.device = device
         self.time_limit = time_limit
         self.on_gpu = False
         self._may_try_gpu = device != "cpu"
         self._started = time.perf_counter() - spent
-        self._is_interrupted = False
+        self._turn_end = math.inf
+        self._is_stopped = False
+        self._owner = threading.get_ident()
         self.next_report = REPORT_SECONDS
         self._pool = ThreadPoolExecutor(threads, "chap-qubo")
 
@@ -76,19 +93,64 @@ class Resources:
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
 
+    @property
+    def has_limit(self) -> bool:
+        return math.isfinite(self.time_limit)
+
     def seconds_left(self) -> float:
         """For the search, which gets at least half of the time however large the result."""
-        return self.time_limit - min(self.reserve(), self.time_limit / 2) - self.elapsed()
+        end = self.time_limit - min(self.reserve(), self.time_limit / 2)
+        return min(end, self._turn_end) - self.elapsed()
+
+    def stop(self) -> None:
+        """From now on, the time is up."""
+        self._is_stopped = True
 
     def check_time(self) -> None:
         """Between steps, where no work is lost."""
-        if self.seconds_left() <= 0:
+        self.watch(False)
+        if self._is_stopped or self.seconds_left() <= 0:
             raise OutOfTimeError
 
+    def is_late(self, entries: int = 0) -> bool:
+        """For an operation on so many entries."""
+        return self._is_stopped or self.seconds_left() + GRACE_SECONDS < entries * PASS_SECONDS
+
     def abandon_if_late(self, entries: int = 0) -> None:
-        """Within a step, in any thread, before an operation on so many entries."""
-        if self._is_interrupted or self.seconds_left() + GRACE_SECONDS < entries * PASS_SECONDS:
+        """Within a step, in any thread."""
+        if threading.get_ident() == self._owner:
+            self.watch(False)
+        if self.is_late(entries):
             raise OutOfTimeError
+
+    def turn_to(self, method: str) -> None:
+        """What has been found so far is credited to the method before it."""
+        if method != self.method:
+            self.watch(True)
+            self.method = method
+
+    @contextmanager
+    def at_most(self, seconds: float) -> Iterator[None]:
+        """After so long, the rest of the block is skipped."""
+        self._turn_end = self.elapsed() + seconds
+        try:
+            yield
+        except OutOfTimeError:
+            if math.isinf(seconds):
+                raise
+            if self.farm:
+                self.farm.cancel()
+        finally:
+            self._turn_end = math.inf
+        self.check_time()
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._started += time.perf_counter() - started
 
     def wants_gpu(self, cpu_seconds: float) -> bool:
         """With `auto`, the GPU is started only for work that would take longer than its start."""
@@ -114,10 +176,27 @@ class Resources:
         try:
             return [work(first), *(future.result() for future in futures)]
         except KeyboardInterrupt:
-            self._is_interrupted = True
+            self.stop()
             raise
         finally:
             wait(futures)
+
+    def farm_cores(self, seconds: float) -> int:
+        """For work of this length on CPUs. With 0, it is better done here."""
+        is_long = seconds >= self.parameters.farm_from_seconds
+        return self.farm.cores() if self.farm and is_long else 0
+
+    def run_shards(self, shards: Sequence[Shard], on_farm: bool) -> list[Any]:
+        """All at once, on CPUs. The outcome of one that the farm has lost is None."""
+        if not (on_farm and self.farm):
+            return self.parallel_map(lambda shard: shard.run(self), shards)
+        for shard in shards:
+            self.farm.start(shard, on_cpu=True)
+        outcomes: dict[int, Any] = {}
+        while self.farm.running():
+            self.abandon_if_late()
+            outcomes |= {id(shard): outcome for shard, outcome in self.farm.finished()}
+        return [outcomes[id(shard)] for shard in shards]
 
     def report(self, progress: Callable[[], str]) -> None:
         if (now := self.elapsed()) >= self.next_report:

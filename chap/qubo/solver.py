@@ -1,28 +1,23 @@
-"""Searches the components of a QUBO, each by the method that suits it."""
+"""Searches the components of a QUBO, and shares the time among them."""
 
 import contextlib
-import logging
-import sys
+import math
 
 from chap.model.options import QuboMethod
-from chap.qubo import exhaustive
 from chap.qubo.checkpoint import Checkpoint
-from chap.qubo.decomposition import Component, Decomposition
+from chap.qubo.component import Component
+from chap.qubo.decomposition import Decomposition
 from chap.qubo.local_search import descend_pending, search_tabu
 from chap.qubo.merging import merging_seconds
-from chap.qubo.pruned import search_pruned
 from chap.qubo.resources import OutOfTimeError, Resources
 from chap.qubo.spectrum import Spectrum
-
-log = logging.getLogger("chap")
-
-SET_UP_SECONDS = 6e-7  # of an exact search, for each entry of the dense matrix
+from chap.qubo.strategy import search_component
 
 
 def search_components(
     decomposition: Decomposition, method: QuboMethod, resources: Resources, file: Checkpoint | None
 ) -> None:
-    """Until all is proven, or until the time limit or Ctrl-C."""
+    """Until each is proven or given up, or until the time limit, the target or Ctrl-C."""
     resources.reserve = lambda: merging_seconds(decomposition)
     if file:
         resources.save = lambda at_once: file.save(decomposition, at_once)
@@ -37,12 +32,13 @@ def _search(decomposition: Decomposition, method: QuboMethod, resources: Resourc
     """Every component gets an incumbent before any gets a proof. The smallest are proven first."""
 
     def improved(component: Component) -> Component:
-        _local_search(component.spectrum, resources, runs=1)
+        _local_search(component.spectrum, resources)
         return component
 
     def finish(component: Component) -> None:
-        component.is_proven = _prove(component, method, resources)
-        component.snapshots = {}
+        component.is_proven = search_component(component, method, resources)
+        if component.is_proven:
+            component.snapshots, component.frontier, component.core = {}, None, None
         resources.save(False)
 
     terms, most_tiny = decomposition.terms, resources.parameters.most_tiny
@@ -54,40 +50,21 @@ def _search(decomposition: Decomposition, method: QuboMethod, resources: Resourc
         unproven.append(improved(decomposition.next_component(largest=True)))
     while len(decomposition.sizes):
         finish(improved(decomposition.next_component(largest=False)))
-    for component in sorted(unproven, key=lambda component: len(component.variables)):
-        finish(component)
+    unproven.sort(key=lambda component: len(component.variables))
+    while unproven:
+        variables = sum(len(component.variables) for component in unproven)
+        for component in unproven:
+            # Time is shared by size. What a component leaves goes to the larger ones.
+            share, left = len(component.variables) / variables, resources.seconds_left()
+            variables -= len(component.variables)
+            seconds = max(share * left, resources.parameters.least_turn)
+            with resources.at_most(seconds if share < 1 else math.inf):
+                finish(component)
+        unproven = [one for one in unproven if not one.is_proven and resources.has_limit]
 
 
-def _local_search(spectrum: Spectrum, resources: Resources, runs: int) -> None:
+def _local_search(spectrum: Spectrum, resources: Resources) -> None:
     size, parameters = spectrum.terms.size, resources.parameters.one_flip
-    if size > resources.parameters.most_tiny:
+    if resources.parameters.most_tiny < size <= resources.parameters.most_provable:
         affordable = max(parameters.most_visits // size, parameters.fewest_steps)
-        search_tabu(spectrum, resources, runs, min(parameters.steps_per_pair * size**2, affordable))
-
-
-def _prove(component: Component, method: QuboMethod, resources: Resources) -> bool:
-    size, parameters = len(component.variables), resources.parameters
-    if size > parameters.most_provable:
-        log.warning("%d connected variables are too many to prove; using tabu search alone", size)
-        _local_search(component.spectrum, resources, parameters.one_flip.runs_without_proof)
-        return False
-    if size > parameters.most_tiny and resources.seconds_left() < SET_UP_SECONDS * size**2:
-        _local_search(component.spectrum, resources, runs=sys.maxsize)  # until the time is up
-        return False
-
-    def expected() -> float:
-        return exhaustive.expected_seconds(size, resources)
-
-    def patience() -> float:
-        return parameters.pruned_trial * expected()
-
-    resources.check_time()
-    if method == "pruned" and search_pruned(component, resources):
-        return True
-    is_worth_a_trial = not component.queue and expected() >= parameters.trivial_seconds
-    if method == "auto" and is_worth_a_trial and search_pruned(component, resources, patience):
-        return True
-    component.snapshots = {}
-    resources.wants_gpu(expected())
-    exhaustive.Enumeration(component, resources).run()
-    return True
+        search_tabu(spectrum, resources, min(parameters.steps_per_pair * size**2, affordable))

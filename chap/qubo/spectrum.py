@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Spectrum:
             np.zeros((0, terms.size), np.uint8),
             np.zeros(0, terms.linear.dtype),
         )
+        self.on_lower: Callable[[States], object] = lambda state: None  # of a new lowest state
         self._false_positives = 0
         self._lock = threading.Lock()
 
@@ -57,6 +59,8 @@ class Spectrum:
                 distinct = np.unique(_keys(states), return_index=True)[1]
                 lowest = distinct[np.argsort(energies[distinct], kind="stable")[: self.top]]
                 self.ranking = states[lowest], energies[lowest]
+        if enters.any() and (not len(known) or energies.min() < known[0]):
+            self.on_lower(states[energies.argmin()])
         return int((~enters).sum())
 
     def offer_from(self, qubo: IntegerQubo, states: States, surcharge: int = 0) -> None:

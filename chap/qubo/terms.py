@@ -1,7 +1,10 @@
 """A QUBO as linear and pair terms."""
 
 import hashlib
+import math
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,9 @@ from chap.model.qubo_matrix import as_square
 from chap.runtime.arrays import Ints, Numbers
 
 States = NDArray[np.uint8]  # a row of zeros and ones for each
+
+# Of the sum of all absolute terms: how much lower than a proven one a state of floats can be.
+TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,30 @@ class Terms:
     @property
     def is_integral(self) -> bool:
         return bool(self.linear.dtype == np.int64)
+
+    @cached_property
+    def digest(self) -> str:
+        pairs = sp.csr_array(sp.triu(self.pairs)).sorted_indices()
+        return digest(self.linear, pairs.indptr, pairs.indices, pairs.data)
+
+    @cached_property
+    def tolerance(self) -> float:
+        if self.is_integral:
+            return 0
+        return TOLERANCE * float(np.abs(self.linear).sum() + np.abs(self.pairs.data).sum() / 2)
+
+    def as_bound(self, value: Fraction) -> float:
+        return math.ceil(value) if self.is_integral else float(value) - self.tolerance
+
+    def termwise_bound(self) -> float:
+        """The energy if each term were at its lowest: over binaries, or over spins."""
+        linear, values, sums = self.linear, self.pairs.data, self.pairs.sum(axis=1)
+        twice_negative = Fraction(values.clip(max=0).sum().item())
+        binary = Fraction(linear.clip(max=0).sum().item()) + twice_negative / 2
+        # The energy at zero is 0. From there, each spin term can fall by half of its size.
+        couplings, fields = values.clip(min=0).sum(), (2 * linear + sums).clip(max=0).sum()
+        spin = Fraction(fields.item()) / 2 - Fraction(couplings.item()) / 4
+        return self.as_bound(max(binary, spin))
 
     def energies(self, states: States) -> Numbers:
         x = states.astype(self.linear.dtype)

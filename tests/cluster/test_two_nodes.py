@@ -63,6 +63,12 @@ def test_the_same_optimum_as_alone(method, size, outcomes, monkeypatch):
     assert len(outcomes) > 4
 
 
+def test_the_semidefinite_search_and_annealing_on_a_cluster(outcomes, monkeypatch):
+    tune(monkeypatch, {"farm_from_seconds": 0, "annealing.most_epochs": 3})
+    assert same_as_alone(dense(44) / 7, "semidefinite", top=4, cluster=two_nodes())
+    assert {type(outcome[0]) for outcome in outcomes} == {np.ndarray, list}  # a state, and nodes
+
+
 def test_also_when_a_node_is_killed_midway(tmp_path, monkeypatch, caplog):
     started, flags = [], {4: tmp_path / "a", 5: tmp_path / "b"}
     begin, finished = RayFarm.start, RayFarm.finished

@@ -29,8 +29,34 @@ def test_ising_and_empty_models():
 
 
 def test_the_options_of_other_samplers_are_ignored_with_a_warning():
-    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match="num_reads"):
-        assert ChapSampler().sample_qubo({(0, 0): -1}, num_reads=9, device="cpu").first.energy == -1
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match="num_sweeps"):
+        assert ChapSampler().sample_qubo({(0, 0): -1}, num_sweeps=9, seed=None).first.energy == -1
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ({"num_reads": 3}, [1, 1, 1]),
+        ({"num_reads": 6}, [3, 1, 1, 1]),
+        ({"num_reads": 6, "top": 1}, [6]),
+    ],
+)
+def test_there_are_as_many_samples_as_reads(options, counts):
+    samples = ChapSampler().sample_ising({"a": 1}, {("a", "b"): 2}, device="cpu", **options)
+    assert samples.record.num_occurrences.tolist() == counts
+    assert samples.record.energy.tolist() == [-3, -1, 1, 3][: len(counts)]
+
+
+def test_seed_start_and_target_are_in_the_models_terms():
+    bqm = dimod.generators.ran_r(1, 300, seed=0)
+    bqm.offset = 1e6
+    options = {"method": "anneal", "target": 1e6 - 3500, "threads": 1, "device": "cpu"}
+    first, again, other = (ChapSampler().sample(bqm, seed=seed, **options) for seed in (1, 1, 2))
+    assert first.first.sample == again.first.sample != other.first.sample
+    assert 0 < first.info["bound"] < first.first.energy <= options["target"]
+    assert ChapSampler().sample(bqm, start=other.first.sample, **options).first == other.first
+    with pytest.raises(ValueError, match="holds 0, which is not a SPIN value"):
+        ChapSampler().sample(bqm, start=dict.fromkeys(bqm.variables, 0))
 
 
 @dimod.testing.load_sampler_bqm_tests(ChapSampler)

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from chap.qubo.resources import OutOfTimeError, Resources
 from chap.qubo.terms import Terms
 from chap.qubo.warmup import load_qubo_kernels
 from tests.cli.running import eventually, start
+from tests.qubo.problems import random_qubo
 from tests.qubo.tuning import tune
 
 STORED = Path(__file__).parent / "checkpoints"
@@ -79,6 +81,42 @@ def test_a_run_that_is_cut_again_and_again(method, name, top, tmp_path, monkeypa
         results.append(chap.solve_qubo(PROBLEMS[name], **options, checkpoint=tmp_path / "file"))
     assert len(results) > 1
     assert results[-1].objectives.tolist() == unbroken.objectives.tolist()
+
+
+@pytest.mark.parametrize(("weights", "top"), [("signs", 1), ("real", 3)])
+def test_a_semidefinite_search_goes_on_from_its_open_nodes(weights, top, tmp_path, monkeypatch):
+    """With one state wanted, it searches the core that elimination leaves."""
+    q, path, results = random_qubo(44, 30, weights, is_cut=True), tmp_path / "progress", []
+    expected = chap.solve_qubo(q, method="pruned", top=top, device="cpu").objectives
+    weak = {
+        "iterations": 15,
+        "root_steps": 2,
+        "most_steps": 2,
+        "shard_nodes": 99,
+        "round_seconds": 0,
+    }
+    tune(monkeypatch, {f"semidefinite.{name}": value for name, value in weak.items()})
+    monkeypatch.setattr("chap.qubo.strategy._Strategy._anneal_first", lambda _: False)
+    rounds = itertools.count(1)
+    monkeypatch.setattr(Resources, "report", lambda own, _: next(rounds) % 20 or own.stop())
+    options = {"method": "semidefinite", "top": top, "threads": 1, "device": "cpu"}
+    while not results or results[-1].status != "optimal":
+        results.append(chap.solve_qubo(q, **options, checkpoint=path))
+        assert ('"core"' in path.read_text()) == (top == 1 and results[-1].status != "optimal")
+    bounds = [result.bound for result in results]
+    assert len(results) > 1
+    assert (bounds, results[-1].objectives) == (sorted(bounds), pytest.approx(expected))
+
+
+def test_annealing_goes_on_with_longer_epochs(tmp_path, monkeypatch):
+    q, path, results = random_qubo(2500, 8, is_cut=True), tmp_path / "progress", []
+    for epochs in (1, 3):
+        tune(monkeypatch, {"annealing.most_epochs": epochs})
+        results.append(chap.solve_qubo(q, device="cpu", checkpoint=path))
+        parts = json.loads(path.read_text())["run"]["parts"]
+        assert [part["core"]["epochs"]["done"] for part in parts if "core" in part] == [epochs]
+    assert results[1].objective < results[0].objective
+    assert chap.solve_qubo(q, checkpoint=path, time_limit=1e-9).objective == results[1].objective
 
 
 @pytest.mark.parametrize("method", ["exhaustive", "pruned"])
