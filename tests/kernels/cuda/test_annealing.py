@@ -126,6 +126,26 @@ def test_a_dependent_that_is_too_high_falls():
     assert population.point(0) == pytest.approx([1, 1, 7])
 
 
+def test_dependents_that_bound_each_other_fall_together():
+    """A stop is left when it is reached, but for a fine. Each leg takes 3, or 1 for a toll of 1."""
+    toll, fine, reached, left = np.eye(20).reshape(4, 5, -1)
+    started = np.vstack([np.zeros(20), left[:-1]])
+    rows = np.vstack([started - 2 * toll - reached, reached - left, left - reached - 50 * fine])
+    is_binary = np.arange(20) < 10
+    model = chap.Model(
+        toll.sum(axis=0) + 9 * fine.sum(axis=0) + left[-1], rows, row_upper=[-3] * 5 + [0] * 10,
+        upper=np.where(is_binary, 1, 99), integer=is_binary,
+    )  # fmt: skip
+    space = reference.space_of(model)
+    times = 3.0 * np.arange(1, 6)
+    population = population_at(space, [np.concatenate([np.zeros(10), times, times])])
+    dependents = Structure(space).dependents("plain")
+    for seed in range(4):
+        run_round(population, dependents, seed, temperature=0.0)
+    assert (dependents.component_size == 2).any()
+    assert space.objective(population.point(0)) == pytest.approx(10)
+
+
 def test_a_point_at_the_cutoff_does_not_go_uphill():
     space = reference.space_of(
         chap.Model(np.ones(50), [np.ones(50)], row_upper=40, upper=1, integer=True)

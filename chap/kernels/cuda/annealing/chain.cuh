@@ -5,6 +5,8 @@
 
 #include "annealing/point.cuh"
 
+constexpr double FAR_AWAY = 1e30;
+
 // Splits the warp evenly among 1 to 32 items, so that one long column keeps all lanes as busy as
 // many short ones do.
 struct Teams {
@@ -134,7 +136,7 @@ struct Chain {
  private:
   struct Wish {
     double shift;
-    bool holds;  // the dependent's own rows do, after that shift
+    bool holds;  // the dependent's own rows are sure to, after that shift
   };
 
   __device__ void record(int slot, int j, double shift) {
@@ -143,13 +145,30 @@ struct Chain {
     own_rise += mip.cost[j] * shift;
   }
 
-  // The best value that a dependent's own rows allow.
+  // Two dependents that bound each other would hold each other in place. So the partner counts as
+  // standing where it would go if this one were out of its way.
   __device__ Wish wish_of(int j, int slot, Teams teams, bool is_dependent) const {
+    const int partner = is_dependent ? dependents.partner[j] : -1;
+    const bool is_paired = partner >= 0;
+    double partner_shift = 0;
+    if (__any_sync(ALL_LANES, is_paired)) {
+      const int k = is_paired ? partner : j;
+      partner_shift = best_shift(k, teams, is_paired, dependents.direction[j] * FAR_AWAY).shift;
+    }
+    Wish wish = best_shift(j, teams, is_dependent, is_paired ? partner_shift : 0);
+    if ((overlay.keys()[slot] & Overlay::MOVES) == Overlay::MOVES) wish = {0, false};
+    wish.holds &= !is_paired;
+    return wish;
+  }
+
+  // To the best value that a dependent's own rows allow, after such a shift of its partner.
+  __device__ Wish best_shift(int j, Teams teams, bool is_wanted, double partner_shift) const {
     const bool is_integer = j < mip.integers;
-    const double x = point.value(j) + overlay.deltas[slot];
+    const double x = value(j);
     double least = -INFINITE, most = INFINITE;
-    if (is_dependent) {
+    if (is_wanted) {
       for_column(dependents.own, j, teams, [&](int row, double a, double residual) {
+        if (partner_shift != 0) residual += dependents.coupling[row] * partner_shift;
         const double limit = x - (residual + overlay.delta(row) - is_integer * TOLERANCE) / a;
         if (a > 0) most = fmin(most, limit);
         else least = fmax(least, limit);
@@ -158,10 +177,9 @@ struct Chain {
     least = teams.reduce(least, [](double a, double b) { return fmax(a, b); });
     most = teams.reduce(most, [](double a, double b) { return fmin(a, b); });
     if (is_integer) least = ceil(least), most = floor(most);
-    double wanted = fmin(fmax(x + dependents.direction[j] * 1e30, least), most);
+    double wanted = fmin(fmax(x + dependents.direction[j] * FAR_AWAY, least), most);
     wanted = fmin(fmax(wanted, mip.lower[j]), mip.upper[j]);
-    const bool is_spent = (overlay.keys()[slot] & Overlay::MOVES) == Overlay::MOVES;
-    if (is_spent || fabs(wanted - x) <= NEGLIGIBLE || fabs(wanted) > LARGEST) wanted = x;
+    if (fabs(wanted - x) <= NEGLIGIBLE || fabs(wanted) > LARGEST) wanted = x;
     const Wish wish{wanted - x, least - NEGLIGIBLE <= wanted && wanted <= most + NEGLIGIBLE};
     // The members may have read different values of x.
     const int leader = threadIdx.x - teams.member;

@@ -19,6 +19,8 @@ class Dependents(NamedTuple):
     is_dependent: ReadOnly[np.bool_]
     direction: ReadOnly[np.float64]
     owner: ReadOnly[np.int32]  # for each row: its dependent, or -1
+    partner: ReadOnly[np.int32]  # the other of two dependents that bound each other, or -1
+    coupling: ReadOnly[np.float64]  # for each row: the coefficient of its owner's partner
     step: ReadOnly[np.float64]
     is_fed: ReadOnly[np.bool_]
     row_unit: ReadOnly[np.float32]

@@ -17,6 +17,7 @@ from chap.kernels.cuda.annealing.layout import (
     Settings,
     Tally,
 )
+from chap.kernels.cuda.annealing.pairs import pairs_of
 from chap.kernels.cuda.lines import BalancedLines
 from chap.kernels.cuda.memory import fitting_in_memory
 from chap.kernels.cuda.runtime import attribute, free_bytes, launch, resident_blocks
@@ -151,6 +152,7 @@ class Population:
         own, costly = dependents.own, np.flatnonzero(self._host.cost)
         owner = np.full(self.mip.rows, -1)
         owner[own.other] = np.repeat(np.arange(self.mip.columns), np.diff(own.start))
+        partner, coupling = pairs_of(dependents, owner)
         binds_all = dependents.binding is self._host.columns
         return Dependents(
             own=upload_sparse(own),
@@ -159,6 +161,8 @@ class Population:
             is_dependent=upload(dependents.rank >= 0, np.bool_),
             direction=upload(dependents.direction, np.float64),
             owner=upload(owner, np.int32),
+            partner=upload(partner, np.int32),
+            coupling=upload(coupling, np.float64),
             step=upload(dependents.step, np.float64),
             is_fed=upload(dependents.is_fed, np.bool_),
             row_unit=upload(dependents.row_unit, np.float32),
