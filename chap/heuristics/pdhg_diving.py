@@ -3,6 +3,8 @@
 The LP is never solved to the end. Each step rounds up the integers that are nearest to their
 ceilings, propagates, and lets a few iterations of PDHG move the rest. With the fractionality
 F = Σ |x - round(x)|, a step fixes pace F + 1 of them. Fix-propagate-repair rounds what is left.
+Where simplex is too slow for the root, it is also too slow for the continuous variables at the end,
+so PDHG solves for those as well.
 """
 
 import itertools
@@ -13,7 +15,9 @@ import numpy as np
 
 from chap.heuristics.fixer import Fixer, FixerParameters, Tactic
 from chap.lp.pdhg import FirstOrder
+from chap.lp.polishing import PolishingParameters, polish
 from chap.lp.relaxation import LpPoint
+from chap.portfolio.elite import Point
 from chap.portfolio.share import Share
 from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
 from chap.runtime.arrays import Floats, Ints
@@ -41,6 +45,9 @@ class PdhgDivingParameters(WorkerParameters):
     least_root_iterations: Count = 200  # before the root's point is worth a dive
     tiny: Count = 2_000  # nonzeros and columns; here simplex dives far faster
     shrinking: Fraction = 0.5  # the LP is built anew when only this part of its columns is free
+    final_iterations: PositiveCount = 10  # times those of a step, for the continuous variables
+    polishing: PolishingParameters = PolishingParameters()
+    fewest_on_gpu: Count = 20_000  # nonzeros of that last LP
 
 
 class PdhgDiver:
@@ -73,7 +80,33 @@ class PdhgDiver:
                 return
             x[columns] = point.x
         yield from self._fixer.round(x, parameters.final_tactic, within=bounds)
-        self._context.offer(self._fixer.domain.point)
+        rounded = self._context.offer(self._fixer.domain.point)
+        if space.integers < space.size and not self._context.pool.lp_optimum():
+            yield from self._complete(rounded, replace(point, x=x), iterations)
+
+    def _complete(self, rounded: Point, last: LpPoint, iterations: int) -> Slices:
+        """Solve for the continuous variables, from where the dive's last LP ended."""
+        assert last.x is not None
+        context, space, parameters = self._context, self._space, self._parameters
+        free, x = np.arange(space.integers, space.size), rounded.x.copy()
+        if not np.diff(space.matrix[rounded.violated][:, free].indptr).all():
+            return
+        program = space.program.with_fixed(x, free)
+        rows = np.flatnonzero(np.diff(program.matrix.indptr))
+        solver = FirstOrder(program := program.with_rows(rows))
+        if self.solver.is_on_gpu and program.matrix.nnz >= parameters.fewest_on_gpu:
+            solver.move_to_gpu()
+        duals = None if last.duals is None else last.duals[rows]
+        solver.start_from(replace(last, x=last.x[free], duals=duals))
+        iterations *= parameters.final_iterations
+        if (rough := (yield from solver.solve(iterations, parameters.tolerance)).x) is None:
+            return
+        x[free] = rough
+        if space.objective(x) > context.pool.cutoff():
+            return
+        if (exact := (yield from polish(solver, program, rough, parameters.polishing))) is not None:
+            x[free] = exact
+            context.offer(x)
 
     def _descend(
         self, x: Floats, pace: float, bounds: Bounds

@@ -18,6 +18,7 @@ CHAP_VARIANTS = {  # the device and the preset
     "chap": ("cpu", "default"),
     "chap-competition": ("cpu", "competition"),
     "chap-gpu": ("gpu", "default"),
+    "chap-gpu-competition": ("gpu", "competition"),
 }
 SOLVERS = (*CHAP_VARIANTS, *peers.PEERS)
 GRACE_SECONDS = 6.0  # and more for reading, by the file's size

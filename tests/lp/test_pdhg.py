@@ -6,6 +6,7 @@ import scipy.sparse as sp
 
 import chap
 from chap.lp.pdhg import FirstOrder
+from chap.lp.polishing import polish
 from chap.presolve.program import LinearProgram
 from tests import reference
 
@@ -78,3 +79,20 @@ def test_the_gpu_takes_the_same_steps_as_the_cpu(gpu):
     assert found.iterations == expected.iterations == 200
     for name in ("x", "duals", "reduced_costs", "primal_weight"):
         assert getattr(found, name) == pytest.approx(getattr(expected, name), abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_polishing_makes_a_rough_optimum_feasible(seed, solver_for):
+    program = random_program(seed)
+    optimum = reference.finish(solver_for(program).solve(100_000, 1e-9)).x
+    rough = optimum + np.random.default_rng(seed).uniform(-0.01, 0.01, len(optimum))
+    x = reference.finish(polish(solver_for(program), program, rough))
+    activity = program.matrix @ x
+    assert activity == pytest.approx(activity.clip(program.row_lower, program.row_upper), abs=1e-7)
+    assert x.tolist() == x.clip(program.lower, program.upper).tolist()
+    assert x == pytest.approx(optimum, abs=0.1)
+
+
+def test_polishing_gives_up_on_rows_that_contradict(solver_for):
+    program = LinearProgram.of(chap.Model([1, 1], [[1, 1], [-1, -1]], row_upper=[1, -2]))
+    assert reference.finish(polish(solver_for(program), program, np.ones(2))) is None
