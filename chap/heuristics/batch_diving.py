@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from chap.heuristics.fixer import Fixer, FixerParameters, Tactic
 from chap.heuristics.recombination import Recombiner
+from chap.heuristics.second_wave import Delay, wait_for_gpu_and
 from chap.kernels.cpu.lns import fixing
 from chap.kernels.cpu.lns.masks import mark_fixed
 from chap.kernels.cpu.lns.neighbourhoods import (
@@ -66,6 +67,7 @@ class StepParameters(Parameters):
 @dataclass(frozen=True)
 class BatchDivingParameters(WorkerParameters):
     share: Share = Share(2, opening=4, head_start=0.3)
+    delay: Delay = Delay()
     step: StepParameters = StepParameters()
     neighbourhoods: NeighbourhoodParameters = NeighbourhoodParameters()
     fixer: FixerParameters = FixerParameters()
@@ -176,7 +178,9 @@ class BatchDiver:
 
 def run(context: Context, parameters: BatchDivingParameters) -> Slices:
     space, pool = context.space, context.pool
-    if not (space.integers and space.matrix.nnz) or not (yield from context.wait_for_gpu()):
+    if not (space.integers and space.matrix.nnz):
+        return
+    if not (yield from wait_for_gpu_and(context, parameters.delay)):
         return
 
     from chap.kernels.cuda.diving.batch import DiveBatch

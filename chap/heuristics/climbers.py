@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chap.heuristics.second_wave import Delay, wait_for_gpu_and
 from chap.kernels.cuda.memory import fitting_in_memory
 from chap.kernels.cuda.structs import LANES
 from chap.portfolio.share import Share
@@ -26,6 +27,7 @@ ITERATION_WORK = 1_000  # what one counts as against a work limit, which the CPU
 @dataclass(frozen=True)
 class ClimberParameters(WorkerParameters):
     share: Share = Share(2, opening=4, head_start=0.1)
+    delay: Delay = Delay()
     round_seconds: Positive = 0.02
     restarts_per_round: Count = 6
     # Iterations without progress before a restart; each draws its own from this range.
@@ -131,7 +133,7 @@ class Climbers:
 
 def run(context: Context, parameters: ClimberParameters) -> Slices:
     space, pool = context.space, context.pool
-    if not (yield from context.wait_for_gpu()):
+    if not (yield from wait_for_gpu_and(context, parameters.delay)):
         return
 
     from chap.kernels.cuda.climbers.scoring import ITERATIONS_PER_GRAPH

@@ -1,12 +1,11 @@
 """Shares the lines of a matrix among threads, for `multiply` in `lines.cuh`."""
 
-import cupy as cp
 import numpy as np
 
 from chap.kernels.cpu import containers
 from chap.kernels.cuda.layout import BLOCK, Lines, Sparse
 from chap.kernels.cuda.structs import pack
-from chap.kernels.cuda.upload import upload_sparse
+from chap.kernels.cuda.upload import upload, upload_sparse
 
 ENTRIES_PER_THREAD = 4
 LONGEST_FOR_A_WARP = 512
@@ -23,7 +22,7 @@ class BalancedLines:
         first = np.flatnonzero(place_in_class % (BLOCK // width) == 0)
         plan = (by_length, np.append(first, len(width)), width[first])
         self._lines = Lines(
-            uploaded or upload_sparse(matrix), *(cp.asarray(part.astype(np.int32)) for part in plan)
+            uploaded or upload_sparse(matrix), *(upload(part, np.int32) for part in plan)
         )
         self.struct = pack(self._lines)
         self.threads = len(first) * BLOCK

@@ -1,12 +1,15 @@
 """Starts the GPU in the background. This module imports CuPy only in that thread."""
 
 import functools
+import importlib
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from chap.runtime.device import find_gpu
 
 log = logging.getLogger("chap")
+
+_HOSTS = "annealing.population", "climbers.swarm", "diving.batch", "lp.pdhg"
 
 
 @functools.cache
@@ -43,6 +46,8 @@ def _start() -> bool:
         from chap.kernels.cuda.runtime import load_gpu_kernels
 
         load_gpu_kernels()
+        for host in _HOSTS:  # or a worker would import it, and hold the GIL against the others
+            importlib.import_module(f"{__package__}.{host}")
     except Exception as error:
         log.warning("the GPU failed to start, and the search goes on without it: %s", error)
         return False

@@ -13,6 +13,7 @@ Element = TypeVar("Element")
 
 LANES = 32
 Int32 = Annotated[int, np.int32]
+Uint64 = Annotated[int, np.uint64]
 Float32 = Annotated[float, np.float32]
 
 _C_NAMES = {

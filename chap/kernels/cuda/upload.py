@@ -11,25 +11,33 @@ from chap.kernels.cuda.layout import MipArrays, Sparse
 from chap.runtime.arrays import Floats
 
 
+def upload(host: NDArray[Any], kind: type | None = None) -> cp.ndarray:
+    """`cp.asarray` would hold the GIL while it copies the array to pinned memory."""
+    host = np.ascontiguousarray(host, kind)
+    device = cp.empty(host.shape, host.dtype)
+    device.set(host)
+    return device
+
+
 def upload_structs(records: NDArray[Any]) -> cp.ndarray:
     """As bytes, since CuPy has no structured types."""
-    return cp.asarray(np.ascontiguousarray(records).reshape(-1).view(np.uint8))
+    return upload(np.ascontiguousarray(records).reshape(-1).view(np.uint8))
 
 
 def upload_sparse(matrix: containers.Sparse) -> Sparse:
-    start, other = (cp.asarray(part.view(np.int32)) for part in (matrix.start, matrix.other))
-    return Sparse(start, other, cp.asarray(matrix.value))
+    start, other = (upload(part.view(np.int32)) for part in (matrix.start, matrix.other))
+    return Sparse(start, other, upload(matrix.value))
 
 
 def upload_mip(host: mip.MipArrays, scaled_cost: Floats) -> MipArrays:
     return MipArrays(
         by_row=upload_sparse(host.rows),
         by_column=upload_sparse(host.columns),
-        rhs=cp.asarray(host.rhs),
-        cost=cp.asarray(host.cost),
-        lower=cp.asarray(host.lower),
-        upper=cp.asarray(host.upper),
-        scaled_cost=cp.asarray(scaled_cost.astype(np.float32)),
+        rhs=upload(host.rhs),
+        cost=upload(host.cost),
+        lower=upload(host.lower),
+        upper=upload(host.upper),
+        scaled_cost=upload(scaled_cost, np.float32),
         rows=len(host.rhs),
         columns=len(host.cost),
         binaries=host.binaries,

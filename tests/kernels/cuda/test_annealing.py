@@ -82,9 +82,9 @@ def test_concurrent_commits_equal_recomputation(seed, view):
             is_violated = residual[at] > TOLERANCE
             assert x == pytest.approx(space.snap(x), abs=1e-8)
             assert residual[at] == pytest.approx(space.residual(x), abs=1e-7)
-            assert replicas[at].objective == pytest.approx(space.objective(x), abs=1e-7)
-            assert replicas[at].violated == is_violated.sum()
-            assert replicas[at].was_violated or not is_violated.any()
+            assert replicas[at]["objective"] == pytest.approx(space.objective(x), abs=1e-7)
+            assert replicas[at]["violated"] == is_violated.sum()
+            assert replicas[at]["was_violated"] or not is_violated.any()
             bits = np.unpackbits(words[at].view(np.uint8), bitorder="little")
             assert np.flatnonzero(bits).tolist() == np.flatnonzero(is_violated).tolist()
     assert commits > 0
@@ -167,7 +167,7 @@ def test_a_chain_that_overflows_is_dropped_and_counted():
     population.set_point(0, np.eye(601)[0])
     replicas, tally = run_round(population, dependents, 0, temperature=9.0)
     assert tally.overflows > 0
-    assert replicas[0].objective == -1
+    assert replicas[0]["objective"] == -1
     assert run_round(population, dependents, 1, slots=2048).tally.overflows == 0
 
 

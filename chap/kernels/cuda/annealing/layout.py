@@ -6,7 +6,7 @@ import numpy as np
 
 from chap.kernels.cpu.annealing.search import CLEAN, LARGEST
 from chap.kernels.cuda.layout import Sparse
-from chap.kernels.cuda.structs import Array, Float32, Int32, ReadOnly, header
+from chap.kernels.cuda.structs import Array, Float32, Int32, ReadOnly, Uint64, header
 
 BYTES_PER_SLOT = 16  # of an overlay: see `overlay.cuh`
 ID_BITS = 27  # so many name a row or a variable there
@@ -38,15 +38,15 @@ class Replica:
     was_violated: Int32  # when the launch began: its warps then repair it, and do nothing else
 
 
-class Tally:
+class Tally(NamedTuple):
     """What all warps did in one launch, apart from `small_rise`, which lasts."""
 
-    chains: np.uint64
-    overflows: np.uint64  # chains that did not fit their overlay
-    large: np.uint64  # chains that would not fit one of half the size
-    accepted: np.uint64
-    committed: np.uint64  # of those; the rest clashed with another warp's
-    uphill: np.uint64  # of those
+    chains: Uint64
+    overflows: Uint64  # chains that did not fit their overlay
+    large: Uint64  # chains that would not fit one of half the size
+    accepted: Uint64
+    committed: Uint64  # of those; the rest clashed with another warp's
+    uphill: Uint64  # of those
     descent: float
     small_rise: float
 

@@ -22,7 +22,7 @@ from chap.kernels.cuda.lines import BalancedLines
 from chap.kernels.cuda.memory import fitting_in_memory
 from chap.kernels.cuda.runtime import attribute, free_bytes, launch, resident_blocks
 from chap.kernels.cuda.structs import LANES, dtype_of, pack
-from chap.kernels.cuda.upload import upload_mip, upload_sparse
+from chap.kernels.cuda.upload import upload, upload_mip, upload_sparse
 from chap.runtime.arrays import Floats, Ints
 
 SEARCH = "annealing/search.cu", "anneal"
@@ -30,8 +30,8 @@ REFRESH = "annealing/refresh.cu"
 
 
 class Report(NamedTuple):
-    replicas: np.recarray  # of `Replica`
-    tally: np.record
+    replicas: NDArray[Any]  # of `Replica`
+    tally: Tally
 
 
 class Population:
@@ -134,8 +134,8 @@ class Population:
         self._finished.synchronize()
         with self.stream:
             self._report = self._scalars.get().view(self._report_type)
-        report = self._report.view(np.recarray)
-        return Report(report.replicas[0, : self.count], report.tally[0])
+        tally = Tally._make(self._report["tally"].item())
+        return Report(self._report["replicas"][0, : self.count], tally)
 
     def upload(self, dependents: chain.Dependents) -> np.void:
         """Each view is sent only once."""
@@ -146,9 +146,6 @@ class Population:
         return self._views[id(dependents)][2]
 
     def _upload(self, dependents: chain.Dependents) -> Dependents:
-        def upload(array: NDArray[Any], kind: type) -> Any:
-            return cp.asarray(array.astype(kind, copy=False))
-
         own, costly = dependents.own, np.flatnonzero(self._host.cost)
         owner = np.full(self.mip.rows, -1)
         owner[own.other] = np.repeat(np.arange(self.mip.columns), np.diff(own.start))

@@ -13,7 +13,7 @@ from chap.kernels.cuda.climbers.state import State
 from chap.kernels.cuda.layout import BLOCK
 from chap.kernels.cuda.runtime import launch
 from chap.kernels.cuda.structs import LANES, dtype_of
-from chap.kernels.cuda.upload import upload_structs
+from chap.kernels.cuda.upload import upload, upload_structs
 from chap.runtime.arrays import Ints
 
 Launcher = Callable[[], None]
@@ -47,7 +47,7 @@ def swap_scorer(mip: MipArrays, state: State, groups: Ints | None) -> Launcher:
     """It must run after all other scoring."""
     groups = np.zeros(0, np.int64) if groups is None else groups
     groups = groups[np.diff(mip.rows.start)[groups] <= LARGEST_GROUP]
-    arguments = (*state.structs, cp.asarray(groups, np.int32), len(groups))
+    arguments = (*state.structs, upload(groups, np.int32), len(groups))
     threads = len(groups) * LANES
     return lambda: launch(
         "climbers/swaps.cu", "credit_swaps", threads, *arguments, height=state.groups
@@ -91,7 +91,7 @@ def _by_length(state: State, columns: Ints, steps: Ints) -> list[Launcher]:
 
 
 def _passer(state: State, columns: Ints) -> Launcher:
-    arguments = (*state.structs, cp.asarray(columns, np.int32), len(columns))
+    arguments = (*state.structs, upload(columns, np.int32), len(columns))
     threads = len(columns) * LANES
     return lambda: launch(
         "climbers/shifts.cu", "pass_over", threads, *arguments, height=state.groups
@@ -99,7 +99,7 @@ def _passer(state: State, columns: Ints) -> Launcher:
 
 
 def team_scorer(state: State, columns: Ints, width: int, block: int = BLOCK) -> Launcher:
-    arguments = (*state.structs, cp.asarray(columns, np.int32), len(columns))
+    arguments = (*state.structs, upload(columns, np.int32), len(columns))
     threads, block = len(columns) * LANES * width, max(width, block)
     return lambda: launch(
         "climbers/shifts.cu",

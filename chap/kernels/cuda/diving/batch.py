@@ -20,7 +20,7 @@ from chap.kernels.cuda.diving.layout import (
 )
 from chap.kernels.cuda.runtime import captured, launch
 from chap.kernels.cuda.structs import LANES, dtype_of, pack
-from chap.kernels.cuda.upload import upload_structs
+from chap.kernels.cuda.upload import upload, upload_structs
 from chap.runtime.arrays import Floats, Ints
 
 PDHG, FIXING, PROPAGATION = (f"diving/{name}.cu" for name in ("pdhg", "fixing", "propagation"))
@@ -45,18 +45,14 @@ def _per_dive(size: int, kind: type = np.float32) -> Any:
     return cp.zeros((size, LANES), kind)
 
 
-def _floats(values: Floats) -> Any:
-    return cp.asarray(values.astype(np.float32))
-
-
 def upload_side(matrix: sp.csr_array, lower: Floats, upper: Floats, scale: Floats) -> Side:
     entries = np.rec.fromarrays([matrix.indices, matrix.data], dtype_of(Entry))
     return Side(
         segments=upload_structs(segments_of(matrix.indptr.astype(np.int64))),
         entries=upload_structs(entries),
-        lower=_floats(lower),
-        upper=_floats(upper),
-        step=_floats(scale**2),
+        lower=upload(lower, np.float32),
+        upper=upload(upper, np.float32),
+        step=upload(scale**2, np.float32),
         root=cp.zeros(len(scale), np.float32),
         current=_per_dive(len(scale)),
         anchor=_per_dive(len(scale)),
@@ -89,7 +85,7 @@ class DiveBatch:
             self.arrays = Batch(
                 x=upload_side(matrix.T.tocsr(), *columns),
                 y=upload_side(matrix, *rows),
-                cost=_floats(cost),
+                cost=upload(cost, np.float32),
                 reflected=_per_dive(width),
                 lower=_per_dive(width),
                 upper=_per_dive(width),

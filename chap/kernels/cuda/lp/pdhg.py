@@ -9,6 +9,7 @@ from chap.kernels.cuda.lines import BalancedLines
 from chap.kernels.cuda.lp.layout import SUMS, Side
 from chap.kernels.cuda.runtime import captured, launch
 from chap.kernels.cuda.structs import pack
+from chap.kernels.cuda.upload import upload
 
 
 class GpuPdhg:
@@ -25,7 +26,7 @@ class GpuPdhg:
             vectors = len(pdhg.primal) + 2  # and the bounds
             self._primal = cp.zeros((vectors, len(lp.lower)), np.float64)
             self._dual = cp.zeros((vectors, len(lp.row_lower)), np.float64)
-            self._control = cp.asarray(self._host_control)
+            self._control = upload(self._host_control)
             self._sums = cp.zeros(len(SUMS), np.float64)
             self._sides = [
                 pack(Side._make([*side, side.shape[1]])) for side in (self._primal, self._dual)
