@@ -54,6 +54,11 @@ def find_gpu() -> tuple[bool, str]:
     return True, name.value.decode()
 
 
+def create_context() -> None:
+    """The one that CuPy will use, which also reports a failure. The GIL is free meanwhile."""
+    ctypes.CDLL(_DRIVER).cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+
 def choose_gpu(device: Device) -> bool:
     """Whether to use the GPU. Logs the choice and its reason."""
     usable, detail = (False, "as asked") if device == "cpu" else find_gpu()

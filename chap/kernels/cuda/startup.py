@@ -5,7 +5,7 @@ import importlib
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from chap.runtime.device import find_gpu
+from chap.runtime.device import create_context, find_gpu
 
 log = logging.getLogger("chap")
 
@@ -43,11 +43,13 @@ def _start() -> bool:
     if not find_gpu()[0]:
         return False
     try:
-        from chap.kernels.cuda.runtime import load_gpu_kernels
+        with ThreadPoolExecutor(1, "chap-gpu") as beside:
+            beside.submit(create_context)
+            from chap.kernels.cuda.runtime import load_gpu_kernels
 
+            for host in _HOSTS:  # or a worker would import it, and hold the GIL against the others
+                importlib.import_module(f"{__package__}.{host}")
         load_gpu_kernels()
-        for host in _HOSTS:  # or a worker would import it, and hold the GIL against the others
-            importlib.import_module(f"{__package__}.{host}")
     except Exception as error:
         log.warning("the GPU failed to start, and the search goes on without it: %s", error)
         return False
