@@ -66,7 +66,7 @@ class StepParameters(Parameters):
 
 @dataclass(frozen=True)
 class BatchDivingParameters(WorkerParameters):
-    share: Share = Share(2, opening=4, head_start=0.3)
+    share: Share = Share(4, opening=12, head_start=0.3)
     delay: Delay = Delay()
     step: StepParameters = StepParameters()
     neighbourhoods: NeighbourhoodParameters = NeighbourhoodParameters()

@@ -26,7 +26,7 @@ ITERATION_WORK = 1_000  # what one counts as against a work limit, which the CPU
 
 @dataclass(frozen=True)
 class ClimberParameters(WorkerParameters):
-    share: Share = Share(2, opening=4, head_start=0.1)
+    share: Share = Share(4, opening=12, head_start=0.1)
     delay: Delay = Delay()
     round_seconds: Positive = 0.02
     restarts_per_round: Count = 6

@@ -16,6 +16,9 @@ class RootPdhgParameters(WorkerParameters):
     first_iterations: PositiveCount = 100  # each later point takes as many again as all before it
     most_iterations: tuple[PositiveCount, PositiveCount] = (6_400, 200_000)  # on the CPU, the GPU
     step_while_gpu_starts: PositiveCount = 400  # the most iterations from one point to the next
+    # Its kernels go before the annealers'. So once there is a solution, the GPU makes only
+    # so many iterations at once, and so many more for each second of the search:
+    pace_on_gpu: tuple[PositiveCount, NonNegative] = (6_400, 3_000)
     tolerance: NonNegative = 1e-6
 
 
@@ -35,6 +38,11 @@ def run(context: Context, parameters: RootPdhgParameters) -> Slices:
         if is_spent or (is_ready is None and context.is_large):
             if is_ready is not None:
                 return
+            yield IDLE
+            continue
+        at_once, each_second = parameters.pace_on_gpu
+        is_ahead = done >= at_once + each_second * context.clock.elapsed()
+        if solver.is_on_gpu and pool.has_solution and is_ahead:
             yield IDLE
             continue
         step = max(done, parameters.first_iterations)

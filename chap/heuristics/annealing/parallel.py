@@ -21,8 +21,8 @@ from chap.runtime.parameters import Fraction, NonNegative, Positive, PositiveCou
 
 @dataclass(frozen=True)
 class ParallelAnnealingParameters(WorkerParameters):
-    share: Share = Share(6, head_start=0.15)
-    rounds: RoundParameters = RoundParameters(replicas=(32, 256), replaced=0.1)
+    share: Share = Share(15, head_start=0.15)
+    rounds: RoundParameters = RoundParameters(replicas=((2, 8), (32, 256)), replaced=0.1)
     pacing: Pacing = Pacing()
     start: StartParameters = StartParameters(from_partial=0.03)
     temperatures: tuple[Positive, ...] = (0.15, 0.4, 1.0, 0.05, 3.0)
@@ -50,7 +50,7 @@ class ParallelAnnealing:
             is_elite = yield from self._cool(dependents(view.draw()), temperature.draw())
             rate = (context.account.gain - gain) / max(context.account.effort - effort, 1e-9)
             reward = max(usual_gain.reward(rate), parameters.elite_reward * is_elite)
-            for bandit in (view, temperature):
+            for bandit in (view, temperature, self.rounds.replicas):
                 bandit.reward(reward)
 
     def _cool(self, dependents: Dependents, temperature: float) -> Generator[int, None, bool]:

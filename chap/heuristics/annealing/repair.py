@@ -32,7 +32,7 @@ SECOND_SPACE = Footprint(nonzero=40, row=60, column=60)
 
 @dataclass(frozen=True)
 class GpuRepairParameters(WorkerParameters):
-    share: Share = Share(4, opening=4, head_start=0.15)
+    share: Share = Share(18, opening=4, head_start=0.15)
     rounds: RoundParameters = RoundParameters()
     pacing: Pacing = Pacing(episode_part=(0.1, 0.5))
     start: StartParameters = StartParameters(from_partial=0.05)
@@ -40,6 +40,7 @@ class GpuRepairParameters(WorkerParameters):
     few_rows: Positive = 5  # are added to the violated ones when that fall is measured
     ambition: NonNegative = 2.0  # the first step, as a multiple of the last fall
     retreat: Fraction = 0.8  # what a round without progress leaves of the step
+    overtaken: NonNegative = 0.03  # an episode ends once others gain this part of the objective
 
 
 class Episode:
@@ -103,7 +104,9 @@ class TargetSearch:
     def _reach(self, incumbent: float, step: float) -> Generator[int, None, bool]:
         """True if this worker or another has reached the target."""
         context, rounds, pool = self._context, self._rounds, self._context.pool
-        episode, least_step = Episode(context, self._parameters), pool.least_gain()
+        episode = Episode(context, self._parameters)
+        # If each small gain of another worker ended the episode, none would ever be finished.
+        least_step = max(pool.least_gain(), self._parameters.overtaken * abs(incumbent))
         while episode.goes_on() and rounds.leader.violated:
             if pool.incumbent_objective() <= incumbent - max(step, least_step):
                 return True

@@ -3,7 +3,8 @@
 Between rounds, copies of the best points replace the worst, as in population annealing (Wang,
 Machta and Katzgraber, arXiv 1508.05647), but by rank, since the points are far from equilibrium.
 The fewer points share the warps, the deeper each is searched, and the more often two chains clash.
-So the population doubles while many clash, and halves while few do.
+So the population doubles while many clash, and halves while few do. Whether depth or selection pays
+more depends on the model, so a bandit chooses the limits.
 """
 
 import math
@@ -27,6 +28,8 @@ from chap.runtime.parameters import Fraction, NonNegative, Parameters, Positive,
 
 if TYPE_CHECKING:
     from chap.kernels.cuda.annealing.population import Report
+
+Counts = tuple[PositiveCount, PositiveCount]
 
 FOOTPRINT = Footprint(row=40, column=30)
 ROUND_WORK = 25_000  # what a round counts as against a work limit, which the CPUs are to use up
@@ -56,9 +59,10 @@ class RoundParameters(Parameters):
     breadth: tuple[PositiveCount, ...] = (1000, 100, 8000)
     greed: tuple[NonNegative, ...] = (0.1, 0.0, 0.6)
     costly_opening: Fraction = 0.2
-    replicas: tuple[PositiveCount, PositiveCount] = (16, 256)  # the fewest and the most
+    # The arms of the bandit that gives each episode its fewest and its most points:
+    replicas: tuple[Counts, ...] = ((16, 256),)
     clashing: tuple[Fraction, Fraction] = (0.2, 0.5)  # the part of the accepted chains to aim for
-    replaced: Fraction = 0.25  # of the points, after each round
+    replaced: Fraction = 0.5  # of the points, after each round
     kept_weight: Fraction = 0.9  # of what the rows' weights have gained, after each round
     refresh_work: PositiveCount = 30_000_000  # the most, for all points together
     slot_bits: tuple[PositiveCount, PositiveCount] = (8, 12)  # an overlay has 2 to this power
@@ -96,12 +100,13 @@ class Rounds:
         from chap.kernels.cuda.annealing.population import Population
 
         self._context, self._parameters = context, parameters
-        fewest, most = parameters.replicas
+        most = max(most for _, most in parameters.replicas)
         wanted = min(most, max(parameters.refresh_work // space.sweep, 2))
         capacity = Population.capacity(space.mip, wanted, parameters.part_of_free_memory)
         self._population = Population(space.mip, space.scaled_cost(1.0), capacity)
-        self._counts = min(fewest, capacity), capacity
-        self._count = round(np.sqrt(capacity * self._counts[0]))
+        self._capacity, self._counts = capacity, (1, capacity)
+        self._count = round(np.sqrt(capacity * min(parameters.replicas[0][0], capacity)))
+        self.replicas = context.bandit(parameters.replicas)
         self._slots: dict[int, int] = {}  # for each view
         self._unit = 0.0  # of the temperature
         self._target, self._host_seconds = math.inf, 0.0
@@ -118,6 +123,9 @@ class Rounds:
         self._population.upload(dependents)
 
     def restart(self, x: Floats) -> None:
+        fewest, most = self.replicas.draw()
+        self._counts = min(fewest, self._capacity), min(most, self._capacity)
+        self._resize(1)
         self._population.set_point(0, x)
         self._parents, self._kept_weight = np.zeros(self._count, np.int64), 0.0
         self.leader = Leader(0, math.inf, math.inf)
@@ -185,8 +193,11 @@ class Rounds:
         if tally.accepted:
             few, many = parameters.clashing
             clashing = 1 - tally.committed / tally.accepted
-            factor = 2 if clashing > many else 0.5 if clashing < few else 1
-            self._count = int(min(max(factor * self._count, self._counts[0]), self._counts[1]))
+            self._resize(2 if clashing > many else 0.5 if clashing < few else 1)
+
+    def _resize(self, factor: float) -> None:
+        fewest, most = self._counts
+        self._count = int(min(max(factor * self._count, fewest), most))
 
     def _resize_overlays(self, report: "Report", dependents: Dependents) -> None:
         parameters, tally, slots = self._parameters, report.tally, self._slots[id(dependents)]
