@@ -1,5 +1,6 @@
 """Chooses the workers of one search and loads their kernels: for a small model, in two steps."""
 
+from dataclasses import replace
 from functools import partial
 
 from chap.heuristics.loading import load_cpu_kernels, load_opening_kernels, load_quadratic_kernels
@@ -14,7 +15,6 @@ from chap.runtime.parameters import environment_overrides
 _PARAMETERS = SchedulerParameters()
 # The registry's names, without its imports. A test keeps them in step.
 _OWN = "tabu anneal route fpr pdhg lp polish lns glide dive pump tree qubo cdcl"
-_QUADRATIC = "quad-anneal", "quad-polish", "quad-explore"
 _OUTSIDE, _ON_GPU = "submip", "gpu-anneal gpu-repair climbers gpu-dive"
 
 
@@ -35,9 +35,10 @@ def _names(options: Options) -> list[str]:
 
 def configure_at_once(model: Model, names: list[str] | None, options: Options) -> Configuration:
     """The quadratic workers may be named for any model, and run only if it has products."""
-    from chap.heuristics.registry import configure
+    from chap.heuristics.quadratic.parameters import SECTIONS
+    from chap.heuristics.registry import all_parameters, configure
 
-    linear = None if names is None else [name for name in names if name not in _QUADRATIC]
+    linear = None if names is None else [name for name in names if name not in SECTIONS]
     if names and not linear and model.products.size:
         configuration = configure(None, options)._replace(workers=[])
     elif names and not linear:
@@ -52,5 +53,10 @@ def configure_at_once(model: Model, names: list[str] | None, options: Options) -
 
     is_mixed = not model.integer.all() or bool(model.general_constraints)
     load_quadratic_kernels(options.threads, is_mixed=is_mixed)
-    quadratic = [worker for worker in WORKERS if names is None or worker.name in names]
+    parameters = all_parameters(environment_overrides())
+    quadratic = [
+        replace(worker, parameters=parameters[worker.name])
+        for worker in WORKERS
+        if names is None or worker.name in names
+    ]
     return configuration._replace(workers=[*quadratic, *configuration.workers])

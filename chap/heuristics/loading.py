@@ -36,9 +36,9 @@ def load_quadratic_kernels(threads: int, is_mixed: bool) -> None:
 
 
 def _quadratic_parts() -> list[Part]:
-    from chap.heuristics.quadratic.workers import load_annealing_kernel, load_continuous_kernel
+    from chap.heuristics.quadratic.workers import load_continuous_kernel, load_local_search_kernels
 
-    return [load_continuous_kernel, load_annealing_kernel]
+    return [load_continuous_kernel, load_local_search_kernels]
 
 
 def _help_with_quadratic(claims: int) -> None:

@@ -22,6 +22,7 @@ from chap.heuristics.flow import worker as flow
 from chap.heuristics.fpr import worker as fpr
 from chap.heuristics.lns import completion
 from chap.heuristics.lns import worker as lns
+from chap.heuristics.quadratic import parameters as quadratic
 from chap.heuristics.qubo import worker as qubo
 from chap.heuristics.tree import worker as tree
 from chap.model.options import Options
@@ -55,6 +56,7 @@ WORKERS = (
 )
 _OTHER_SECTIONS = {
     "completion": completion.CompletionParameters(),
+    **quadratic.SECTIONS,
     "scheduler": SchedulerParameters(),
 }
 

@@ -23,6 +23,7 @@ class Approximation(LinearSearch):
         self, crew: Crew, formulation: Formulation, quadratic: QuadraticPool | None = None
     ) -> None:
         self.bound, self.value = -math.inf, math.inf
+        self.stalled_weight = 0.0
         self._best: Callable[[], Floats] | None = None
         self._quadratic = quadratic
         self._own_names = {worker.name for worker in crew.workers if not worker.handles_products}
@@ -80,7 +81,8 @@ class Approximation(LinearSearch):
         if not self._quadratic or not history or is_near_proof:
             return 1.0
         own = sum(found.worker in self._own_names for found in history[-parameters.recent :])
-        return parameters.linear_weight + (1 - parameters.linear_weight) * own / parameters.recent
+        earned = (1 - parameters.linear_weight) * own / parameters.recent
+        return parameters.linear_weight + earned + self.stalled_weight * self.original.stall() ** 2
 
 
 class _ReportingPool(Pool):

@@ -5,11 +5,13 @@ the linear workers its linearisation. Where a big M is a guess or the linearisat
 the linear workers start afresh whenever a better formulation is to be had.
 """
 
+import itertools
 import math
 
 import numpy as np
 
 from chap.portfolio.approximation import Approximation
+from chap.portfolio.bandit import luby
 from chap.portfolio.crew import Crew
 from chap.portfolio.pool import Pool
 from chap.portfolio.quadratic_pool import QuadraticPool
@@ -18,13 +20,15 @@ from chap.portfolio.worker import IDLE, Slices
 from chap.presolve.formulation import Formulation
 from chap.presolve.quadratic_space import QuadraticSpace
 from chap.presolve.reformulation.big_m import first_reach
+from chap.presolve.reformulation.covers import around, draw_cover
 from chap.presolve.reformulation.linearisation import Linearisation, for_feasibility
 from chap.presolve.reformulation.logic import reformulate
-from chap.runtime.arrays import Floats
+from chap.runtime.arrays import Flags, Floats
 
 _SHARE = 5.0  # of the task that reformulates
 _SWEEPS = 100  # the work of a reformulation
 _CUTOFF_ROOM = 1e-4  # relative, so that the incumbent's own vertex stays within the bounds
+_COVER_SAMPLES = 4
 _NEARLY_CLOSED = 1e-4  # a relative gap that the linear workers may yet close
 
 
@@ -34,6 +38,7 @@ class NonlinearSearch:
     def __init__(self, crew: Crew, linear_parts: Formulation) -> None:
         self._crew, self._parameters = crew, crew.parameters.nonlinear
         self._reach = first_reach(linear_parts.program)
+        self._random = np.random.default_rng(crew.options.seed)
         self._tasks: list[Task] = []  # of the quadratic workers
         self._quadratic: QuadraticPool | None = None
         self._linear: Approximation | None = None
@@ -82,6 +87,15 @@ class NonlinearSearch:
         self.formulation = formulation
         self._quadratic, self._linearisation = quadratic, linearisation
         self._linear = Approximation(crew, linear, quadratic) if linear else None
+        self._prefers_covers = False
+        if linearisation and not linearisation.is_convex and formulation.allows_proofs:
+            sizes = (self._draw_cover().mean() for _ in range(_COVER_SAMPLES))
+            self._prefers_covers = any(size <= self._parameters.largest_cover for size in sizes)
+
+    def _draw_cover(self) -> Flags:
+        return draw_cover(
+            self.formulation.products, len(self.formulation.program.cost), self._random
+        )
 
     def _start_workers(self) -> None:
         crew = self._crew
@@ -115,6 +129,8 @@ class NonlinearSearch:
             if self.formulation is not formulation:
                 continue
             if formulation.allows_proofs:
+                if self._quadratic and self._prefers_covers:
+                    yield from self._search_covers(self._quadratic)
                 return
             self._reach *= self._parameters.widening
             self._reach = self._reach if self._reach <= self._parameters.widest else math.inf
@@ -130,7 +146,7 @@ class NonlinearSearch:
             yield from self._wait_until_solved(linear)
             if self.formulation is not formulation:
                 return
-            if not self._add_tangents(linear):
+            if not linear.is_solved() or not self._add_tangents(linear):
                 break
             assert self._linearisation is not None
             linear = self._restart_linear(self._linearisation.formulation())
@@ -152,7 +168,10 @@ class NonlinearSearch:
         """Meanwhile, an incumbent may bound the variables so well that no guess is needed."""
         outcome, rewards = self._crew.outcome, self._crew.rewards
         tried, due = math.inf, 0.0
+        until = rewards.effort() + self._parameters.relaxation_effort
         while not linear.is_solved():
+            if rewards.effort() > until and outcome.best and self._prefers_covers:
+                return
             if self.formulation.allows_proofs or outcome.value >= tried or rewards.effort() < due:
                 yield IDLE
                 continue
@@ -161,6 +180,27 @@ class NonlinearSearch:
                 self._restart(tighter)
                 return
             yield self._work()
+
+    def _search_covers(self, pool: QuadraticPool) -> Slices:
+        """Around a good solution, or the relaxation's optimum, the linear workers get a linear
+        neighbourhood for a while."""
+        parameters, random, rewards = self._parameters, self._random, self._crew.rewards
+        relaxed = self._linear.best() if self._linear else None
+        for turn in itertools.count(1):
+            while not (elite := pool.elite()) and relaxed is None:
+                yield IDLE
+            if elite:
+                x = pool.space.lift(elite[int(len(elite) * random.random() ** 3)].x)
+            elif relaxed is not None:
+                x = relaxed[: pool.space.size]
+            near = around(self.formulation, x, self._draw_cover(), random.choice(parameters.radii))
+            yield self._work()
+            if near:
+                linear = self._restart_linear(near)
+                linear.stalled_weight = parameters.neighbourhood_weight
+                until = rewards.effort() + parameters.neighbourhood_effort * luby(turn)
+                while not linear.is_solved() and rewards.effort() < until:
+                    yield IDLE
 
     def _seek_first_solution(self) -> Slices:
         """The linearisation is too large to pay, but its rows may be the hard part."""

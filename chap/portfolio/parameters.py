@@ -41,6 +41,12 @@ class NonlinearParameters(Parameters):
     linear_weight: Positive = 0.1
     recent: PositiveCount = 4
     head_start: NonNegative = 0.2  # seconds, after which linear workers seek a first solution
+    # Once there is a solution, a nonconvex model's linearisation gives way to neighbourhoods:
+    relaxation_effort: Positive = 1.0  # seconds of all workers, after which it does
+    largest_cover: Fraction = 0.7  # of the variables
+    radii: tuple[Fraction, ...] = (0.0, 0.03, 0.15)  # see `around`
+    neighbourhood_effort: Positive = 0.1  # seconds, times Luby's sequence
+    neighbourhood_weight: NonNegative = 2.0  # is added as far as the search has stalled
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def test_logic_without_bounds(kind):
 @pytest.mark.parametrize(
     "kinds", [*itertools.product(QUADRATIC, ("rows", "indicators", "sos2", "max"))]
 )
-@pytest.mark.parametrize("workers", [None, ["quad-anneal"]])
+@pytest.mark.parametrize("workers", [None, ["quad-anneal"], ["quad-tabu"]])
 def test_integer_products(kinds, workers):
     for seed in range(3):
         model = nonlinear.random_model(np.random.default_rng(seed), dict.fromkeys(kinds))

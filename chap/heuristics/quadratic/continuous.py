@@ -5,14 +5,14 @@ and does so at each move.
 """
 
 import itertools
-from dataclasses import dataclass
 
 from chap.heuristics.quadratic.episodes import (
-    EpisodeParameters,
-    plan_episode,
+    episode_sweeps,
+    plan_cooling,
     quadratic_pool,
     starting_point,
 )
+from chap.heuristics.quadratic.parameters import ExplorationParameters, PolishParameters
 from chap.kernels.cpu.quadratic.exploration import (
     COLD_PUSH,
     explore,
@@ -20,28 +20,11 @@ from chap.kernels.cpu.quadratic.exploration import (
     new_explorer,
     restart,
 )
-from chap.portfolio.bandit import luby
 from chap.portfolio.elite import Point
-from chap.portfolio.share import Share
-from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
+from chap.portfolio.worker import IDLE, Context, Slices, Worker
 from chap.presolve.footprint import Footprint
-from chap.runtime.parameters import Fraction
 
 FOOTPRINT = Footprint(nonzero=200, row=400, column=350)
-
-
-@dataclass(frozen=True)
-class PolishParameters(WorkerParameters):
-    share: Share = Share(8, earns=False)
-    warm_push: Fraction = 1e-3  # keeps near to the point, where there are other local optima
-
-
-@dataclass(frozen=True)
-class ExplorationParameters(WorkerParameters):
-    share: Share = Share(40, threads_per_copy=2)
-    episodes: EpisodeParameters = EpisodeParameters(
-        first_acceptances=(0.01, 0.05, 0.002), sweeps=5.0, from_best=0.6
-    )
 
 
 def polish(context: Context, parameters: PolishParameters) -> Slices:
@@ -82,11 +65,11 @@ def run_explorer(context: Context, parameters: ExplorationParameters) -> Slices:
     explorer = new_explorer(space.arrays, space.integer_rows, context.random)
     explorer.walk.totals.is_strict = True
     explorer.best[:] = space.zero()
-    acceptance = context.bandit(episodes.first_acceptances)
-    for episode in itertools.count(1):
+    acceptance = context.bandit(parameters.cooling.first_acceptances)
+    for episode in itertools.count():
         restart(explorer, starting_point(context, explorer.best.copy(), episodes))
-        sweeps = episodes.sweeps * luby(episode) * (1 + episodes.growth * episode)
-        plan_episode(explorer.schedule, sweeps * space.integers, acceptance.draw(), episodes)
+        moves = episode_sweeps(episode, episodes) * space.integers
+        plan_cooling(explorer.schedule, moves, acceptance.draw(), parameters.cooling)
         has_improved = False
         while not has_ended(explorer):
             work = explore(space.arrays, space.integer_rows, explorer, context.slice_work)

@@ -1,23 +1,11 @@
-"""What the annealing episodes of the quadratic workers have in common."""
+"""What the episodes of the quadratic workers have in common."""
 
-from dataclasses import dataclass
-
+from chap.heuristics.quadratic.parameters import CoolingParameters, EpisodeParameters
 from chap.kernels.cpu.quadratic.schedule import Schedule, plan, temperature_for
+from chap.portfolio.bandit import luby
 from chap.portfolio.quadratic_pool import QuadraticPool
 from chap.portfolio.worker import Context
 from chap.runtime.arrays import Floats
-from chap.runtime.parameters import Fraction, Parameters, Positive
-
-
-@dataclass(frozen=True)
-class EpisodeParameters(Parameters):
-    # A temperature is set by the part of the rising moves from a local minimum that it accepts.
-    first_acceptances: tuple[Fraction, ...] = (0.05, 0.2, 0.01)  # a bandit's arms
-    last_acceptance: Fraction = 0.0003
-    sweeps: Positive = 30.0  # of the shortest episode
-    growth: Positive = 0.05  # of that, with each episode
-    from_best: Fraction = 0.3  # the chance to start at the incumbent,
-    from_elite: Fraction = 0.3  # and else at any elite point, and not where the last one ended
 
 
 def quadratic_pool(context: Context) -> QuadraticPool:
@@ -25,9 +13,16 @@ def quadratic_pool(context: Context) -> QuadraticPool:
     return context.pool
 
 
-def plan_episode(
-    schedule: Schedule, moves: float, acceptance: float, parameters: EpisodeParameters
+def episode_sweeps(episode: int, parameters: EpisodeParameters) -> float:
+    """They count from 0."""
+    length = luby(episode) * (1 + parameters.growth * episode) if episode else parameters.first_part
+    return parameters.sweeps * length
+
+
+def plan_cooling(
+    schedule: Schedule, moves: float, acceptance: float, parameters: CoolingParameters
 ) -> None:
+    """Before any rise has been noted, this is a descent."""
     first = temperature_for(schedule, acceptance)
     last = temperature_for(schedule, parameters.last_acceptance)
     plan(schedule, int(moves) + 1, first, min(last, first))

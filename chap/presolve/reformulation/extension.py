@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from chap.model.products import OBJECTIVE
 from chap.presolve.program import LinearProgram
 from chap.presolve.transforms import Transform
 from chap.runtime.arrays import Floats, Ints
@@ -93,6 +94,16 @@ class Extension:
             upper=np.array(self.upper, float),
             integer=np.array(self.integer, bool),
         )
+
+
+def with_linear_terms(
+    program: LinearProgram, row: Ints, column: Ints, value: Floats
+) -> LinearProgram:
+    """They are added to these rows, or to the cost."""
+    rows, columns = program.matrix.shape
+    table = assembled(row - OBJECTIVE, column, value, (rows + 1, columns))
+    cost, matrix = table[[0]].toarray()[0], sp.csr_array(program.matrix + table[1:])
+    return replace(program, cost=program.cost + cost, matrix=matrix)
 
 
 def matrix_of(entries: Any, rows: int, columns: int) -> sp.csr_array:

@@ -39,7 +39,10 @@ class ProductColumns(Addition):
 
 
 class Linearisation:
-    """Of one formulation. It keeps the tangents that it has been given."""
+    """Of one formulation. It keeps the tangents that it has been given.
+
+    If it `is_convex`, enough of them make it as tight as one likes.
+    """
 
     def __init__(self, quadratic: Formulation) -> None:
         self._quadratic, program, products = quadratic, quadratic.program, quadratic.products
@@ -66,6 +69,8 @@ class Linearisation:
             for sides in ((has_upper, has_lower), (has_lower, has_upper))
         )
         self._squares = np.flatnonzero((left == right) & self._is_pushed_down)
+        is_inexact = np.bincount(self._pair_of, ~is_exact[~is_in_form]) > 0
+        self.is_convex = not (is_inexact & ((left != right) | self._is_pushed_up)).any()
         self._square_tangents = np.zeros((0, 2))  # a pair, and where it is touched
         self._form_tangents: list[list[Floats]] = [[] for _ in self._forms]
         self._add_first_tangents()

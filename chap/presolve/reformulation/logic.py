@@ -13,7 +13,7 @@ from chap.presolve.program import LinearProgram, cost_factor
 from chap.presolve.reformulation.big_m import with_big_ms
 from chap.presolve.reformulation.bounds import ROUNDING, propagate
 from chap.presolve.reformulation.epigraph import without_epigraphs
-from chap.presolve.reformulation.extension import Extension, Unless, assembled
+from chap.presolve.reformulation.extension import Extension, Unless, with_linear_terms
 from chap.presolve.reformulation.general import add_choices, add_linear_parts, result_range
 from chap.presolve.reformulation.sets import add_sos1, add_sos2
 from chap.presolve.semicontinuous import Switches
@@ -59,10 +59,7 @@ def _without_binary_squares(program: LinearProgram, model: Model) -> tuple[Linea
     is_linear = (products.first == products.second) & program.is_binary()[products.first]
     if is_linear.any():
         row, column, _, value = products.where(is_linear)
-        rows, columns = program.matrix.shape
-        table = assembled(row - OBJECTIVE, column, value, (rows + 1, columns))
-        cost, matrix = table[[0]].toarray()[0], sp.csr_array(program.matrix + table[1:])
-        program = replace(program, cost=program.cost + cost, matrix=matrix)
+        program = with_linear_terms(program, row, column, value)
     return program, products.where(~is_linear)
 
 

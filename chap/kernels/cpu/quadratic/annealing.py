@@ -50,7 +50,6 @@ class Progress(Protocol):
     period: int  # of the weights
     weight_growth: float
     penalty_decay: float
-    longest: int  # chain
 
 
 class Annealer(NamedTuple):
@@ -63,7 +62,7 @@ class Annealer(NamedTuple):
 
 def new_annealer(problem: QuadraticArrays, random: np.random.Generator) -> Annealer:
     columns = len(problem.cost)
-    progress = record(Progress, period=1, longest=LONGEST)  # type: ignore[type-abstract]
+    progress = record(Progress, period=1)  # type: ignore[type-abstract]
     walk = new_walk(problem, random)
     return Annealer(walk, new_schedule(), np.zeros(columns), changes(columns), progress)
 
@@ -139,7 +138,7 @@ def anneal(problem: QuadraticArrays, annealer: Annealer, work: int) -> int:
                 continue
         must_hold = totals.is_strict and not violated
         if totals.trailed:
-            longest = progress.longest if must_hold else 1 << random_below(walk.random, 5)
+            longest = LONGEST if must_hold else 1 << random_below(walk.random, 5)
             extend(problem, walk, longest)
         if not violated and not totals.broken:
             note_rise(schedule, totals.rise, totals.objective)
