@@ -8,6 +8,7 @@ from chap.heuristics.tree.worker import WORKER as OPENER
 from chap.model import Model
 from chap.model.options import Options
 from chap.portfolio.portfolio import Configuration, SchedulerParameters
+from chap.portfolio.worker import Worker
 from chap.runtime.device import has_driver
 from chap.runtime.errors import InputError
 from chap.runtime.parameters import environment_overrides
@@ -34,29 +35,34 @@ def _names(options: Options) -> list[str]:
 
 
 def configure_at_once(model: Model, names: list[str] | None, options: Options) -> Configuration:
-    """The quadratic workers may be named for any model, and run only if it has products."""
+    """The quadratic workers run only if the model has products, stated or linearised by hand."""
     from chap.heuristics.quadratic.parameters import SECTIONS
-    from chap.heuristics.registry import all_parameters, configure
+    from chap.heuristics.registry import configure
+    from chap.presolve.reformulation.recognition import recognise_products
 
     linear = None if names is None else [name for name in names if name not in SECTIONS]
-    if names and not linear and model.products.size:
-        configuration = configure(None, options)._replace(workers=[])
-    elif names and not linear:
+    may_be_quadratic = names is None or names != linear
+    recognised = recognise_products(model) if may_be_quadratic and model.is_linear else None
+    is_quadratic = may_be_quadratic and bool(model.products.size or recognised)
+    if names and not linear and not is_quadratic:
         raise InputError(f"the worker {names[0]!r} is for quadratic models only")
+    if names and not linear:
+        configuration = configure(None, options)._replace(workers=[])
     else:
         configuration = configure(linear, options)
     load_cpu_kernels(options.threads)
-    if not model.products.size:
+    if not is_quadratic:
         return configuration
+    is_mixed = not recognised and (not model.integer.all() or bool(model.general_constraints))
+    load_quadratic_kernels(options.threads, is_mixed)
+    workers = [*_quadratic_workers(names), *configuration.workers]
+    return configuration._replace(workers=workers, recognised=recognised)
 
+
+def _quadratic_workers(names: list[str] | None) -> list[Worker]:
     from chap.heuristics.quadratic.workers import WORKERS
+    from chap.heuristics.registry import all_parameters
 
-    is_mixed = not model.integer.all() or bool(model.general_constraints)
-    load_quadratic_kernels(options.threads, is_mixed=is_mixed)
     parameters = all_parameters(environment_overrides())
-    quadratic = [
-        replace(worker, parameters=parameters[worker.name])
-        for worker in WORKERS
-        if names is None or worker.name in names
-    ]
-    return configuration._replace(workers=[*quadratic, *configuration.workers])
+    chosen = (worker for worker in WORKERS if names is None or worker.name in names)
+    return [replace(worker, parameters=parameters[worker.name]) for worker in chosen]

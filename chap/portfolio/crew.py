@@ -16,6 +16,7 @@ from chap.portfolio.rewards import Rewards
 from chap.portfolio.scheduler import Scheduler, Task
 from chap.portfolio.tasks import TaskFactory
 from chap.portfolio.worker import Worker
+from chap.presolve.formulation import Formulation
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
 from chap.runtime.device import has_driver
@@ -29,6 +30,7 @@ class Configuration(NamedTuple):
     parameters: SchedulerParameters
     load_whole: Callable[[], "Configuration"] | None = None
     awaited: Sequence[str] = ()  # the names of the rest, which a result lists in any case
+    recognised: Formulation | None = None  # a linear model with the products that it stands for
 
 
 class Crew:
@@ -56,6 +58,10 @@ class Crew:
     @property
     def workers(self) -> Sequence[Worker]:
         return self._configuration.workers
+
+    @property
+    def recognised(self) -> Formulation | None:
+        return self._configuration.recognised
 
     def plan_memory(self, space: SearchSpace) -> None:
         options = self.options
@@ -89,6 +95,9 @@ class Crew:
             for copy in range(worker.parameters.share.copies_for(self.options.threads))
         ]
         return sorted(copies, key=lambda pair: pair[0] > 0)
+
+    def quadratic_tasks(self, pool: Pool) -> list[Task]:
+        return [self.task(worker, pool, copy) for copy, worker in self.copies(of_quadratic=True)]
 
     def task(
         self, worker: Worker, pool: Pool, copy: int = 0, weight: Callable[[], float] = lambda: 1.0

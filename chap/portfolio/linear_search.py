@@ -110,6 +110,11 @@ class LinearSearch:
 
     def _start_all(self, opener: Worker | None = None) -> None:
         self._crew.call_everyone()
+        if recognised := self._crew.recognised:
+            from chap.portfolio.quadratic_pool import QuadraticPool
+
+            for task in self._crew.quadratic_tasks(QuadraticPool(self._crew, recognised)):
+                self._add(task)
         self._move_to(self.original, opener)
         if PRESOLVE_FOOTPRINT.of(self.original.space) < self._crew.factory.memory.capacity / 2:
             share = self._parameters.share

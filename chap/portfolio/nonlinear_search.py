@@ -18,7 +18,6 @@ from chap.portfolio.quadratic_pool import QuadraticPool
 from chap.portfolio.scheduler import Task
 from chap.portfolio.worker import IDLE, Slices
 from chap.presolve.formulation import Formulation
-from chap.presolve.quadratic_space import QuadraticSpace
 from chap.presolve.reformulation.big_m import first_reach
 from chap.presolve.reformulation.covers import around, draw_cover
 from chap.presolve.reformulation.linearisation import Linearisation, for_feasibility
@@ -26,7 +25,7 @@ from chap.presolve.reformulation.logic import reformulate
 from chap.runtime.arrays import Flags, Floats
 
 _SHARE = 5.0  # of the task that reformulates
-_SWEEPS = 100  # the work of a reformulation
+_FIXED_WORK, _SWEEPS = 1_000_000, 100  # of a reformulation
 _CUTOFF_ROOM = 1e-4  # relative, so that the incumbent's own vertex stays within the bounds
 _COVER_SAMPLES = 4
 _NEARLY_CLOSED = 1e-4  # a relative gap that the linear workers may yet close
@@ -80,8 +79,7 @@ class NonlinearSearch:
         crew, quadratic, linearisation = self._crew, None, None
         linear: Formulation | None = formulation
         if formulation.products.size:
-            space = QuadraticSpace(formulation)
-            quadratic = QuadraticPool(space, crew.outcome, crew.rewards, crew.parameters.pool)
+            quadratic = QuadraticPool(crew, formulation)
             linearisation = Linearisation(formulation)
             linear = None if linearisation.is_too_large else linearisation.formulation()
         self.formulation = formulation
@@ -98,11 +96,9 @@ class NonlinearSearch:
         )
 
     def _start_workers(self) -> None:
-        crew = self._crew
         if pool := self._quadratic:
-            copies = crew.copies(of_quadratic=True)
-            self._tasks = [crew.task(worker, pool, copy) for copy, worker in copies]
-            crew.scheduler.add(*self._tasks)
+            self._tasks = self._crew.quadratic_tasks(pool)
+            self._crew.scheduler.add(*self._tasks)
         if self._linear:
             self._linear.start()
 
@@ -192,14 +188,16 @@ class NonlinearSearch:
             if elite:
                 x = pool.space.lift(elite[int(len(elite) * random.random() ** 3)].x)
             elif relaxed is not None:
-                x = relaxed[: pool.space.size]
+                x = relaxed[: len(self.formulation.program.cost)]
             near = around(self.formulation, x, self._draw_cover(), random.choice(parameters.radii))
             yield self._work()
             if near:
                 linear = self._restart_linear(near)
                 linear.stalled_weight = parameters.neighbourhood_weight
-                until = rewards.effort() + parameters.neighbourhood_effort * luby(turn)
-                while not linear.is_solved() and rewards.effort() < until:
+                start, (least, usual) = rewards.effort(), parameters.neighbourhood_efforts
+                while rewards.effort() < start + (
+                    least if linear.is_solved() else usual * luby(turn)
+                ):
                     yield IDLE
 
     def _seek_first_solution(self) -> Slices:
@@ -235,4 +233,4 @@ class NonlinearSearch:
         return reformulate(outcome.model, self._reach, cutoff)
 
     def _work(self) -> int:
-        return _SWEEPS * self.pools()[-1].space.sweep + 1
+        return _FIXED_WORK + _SWEEPS * int(self.formulation.program.matrix.nnz)

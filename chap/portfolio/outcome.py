@@ -71,6 +71,7 @@ class Outcome:
             return False
         integer = self.model.integer
         is_same = np.array_equal(self._vertex.x[integer], self.best.x[integer])
+        is_same &= not self.model.logic.size  # whose binaries are not among the model's
         return is_same or self._vertex.value <= self.value
 
     def exact_value(self) -> float:

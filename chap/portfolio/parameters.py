@@ -45,7 +45,8 @@ class NonlinearParameters(Parameters):
     relaxation_effort: Positive = 1.0  # seconds of all workers, after which it does
     largest_cover: Fraction = 0.7  # of the variables
     radii: tuple[Fraction, ...] = (0.0, 0.03, 0.15)  # see `around`
-    neighbourhood_effort: Positive = 0.1  # seconds, times Luby's sequence
+    # In seconds: for one that is solved, and for any other times Luby's sequence.
+    neighbourhood_efforts: tuple[Positive, Positive] = (0.02, 0.1)
     neighbourhood_weight: NonNegative = 2.0  # is added as far as the search has stalled
 
 

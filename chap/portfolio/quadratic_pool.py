@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from chap.model.feasibility import TOLERANCE
+from chap.portfolio.crew import Crew
 from chap.portfolio.elite import Point
-from chap.portfolio.outcome import Outcome
-from chap.portfolio.pool import Pool, PoolParameters
-from chap.portfolio.rewards import Rewards
+from chap.portfolio.pool import Pool
+from chap.presolve.formulation import Formulation
 from chap.presolve.quadratic_space import QuadraticSpace
 from chap.runtime.arrays import Floats
 
@@ -20,10 +20,9 @@ class QuadraticPool(Pool):
 
     space: QuadraticSpace
 
-    def __init__(
-        self, space: QuadraticSpace, outcome: Outcome, rewards: Rewards, parameters: PoolParameters
-    ) -> None:
-        super().__init__(space, outcome, rewards, parameters)
+    def __init__(self, crew: Crew, formulation: Formulation) -> None:
+        parameters = crew.parameters.pool
+        super().__init__(QuadraticSpace(formulation), crew.outcome, crew.rewards, parameters)
         self._suggestions: deque[tuple[Callable[[], Floats], str]] = deque(
             maxlen=parameters.partial_size
         )

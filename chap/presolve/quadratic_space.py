@@ -7,6 +7,7 @@ import numpy as np
 from chap.kernels.cpu.quadratic.problem import QuadraticArrays, quadratic_arrays
 from chap.model.products import NO_PRODUCTS, OBJECTIVE
 from chap.presolve.formulation import Formulation
+from chap.presolve.presolved import Presolved
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats, Ints
 
@@ -15,8 +16,14 @@ class QuadraticSpace(SearchSpace):
     """`program`, `matrix` and `mip` hold the linear parts only. Rows are those of `program`."""
 
     def __init__(self, formulation: Formulation) -> None:
-        super().__init__(formulation.program, formulation)
-        products, place = formulation.products, self.model_order
+        whole, products = formulation.program, formulation.products
+        is_kept = (whole.lower != 0) | (whole.upper != 0)  # transforms fix at 0 what they replace
+        is_kept[products.first] = is_kept[products.second] = True
+        kept, no_errors = np.flatnonzero(is_kept), np.zeros((2, len(whole.row_lower)))
+        reduced = Presolved(whole.with_columns(kept), no_errors, 0.0, kept, len(is_kept), ())
+        super().__init__(reduced, formulation)
+        place = np.zeros(len(is_kept), np.int64)
+        place[kept] = self.model_order
         moved = products._replace(first=place[products.first], second=place[products.second])
         self.products = moved.merged()
         self._of_objective = self.products.where(self.products.row == OBJECTIVE)

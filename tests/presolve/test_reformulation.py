@@ -1,5 +1,7 @@
 """Each formulation holds every solution at its cost, and an exact one holds no others."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from chap.presolve.quadratic_space import QuadraticSpace
 from chap.presolve.reformulation.covers import around, draw_cover
 from chap.presolve.reformulation.linearisation import Linearisation
 from chap.presolve.reformulation.logic import reformulate
+from chap.presolve.reformulation.recognition import recognise_products
 from chap.presolve.space import SearchSpace
 from tests import nonlinear
 
@@ -66,3 +69,41 @@ def test_a_maximum_needs_binaries_only_if_it_is_pushed_up(cost, binaries):
     largest = chap.GeneralConstraint("max", 2, [0, 1])
     model = chap.Model([0, 0, cost], upper=9, general_constraints=[largest])
     assert reformulate(model, 100.0).program.integer.sum() == binaries
+
+
+GADGETS = (  # the rows over (a, b, y), and their upper sides
+    ([[-1, 0, 1], [0, -1, 1], [1, 1, -1]], [0, 0, 1]),
+    ([[-1, -1, 2]], [0]),
+    ([[1, 1, -1]], [1]),
+    ([[-1, -1, 1], [1, 1, 1]], [0, 2]),
+    ([[1, -1, -1], [-1, 1, -1]], [0, 0]),
+)
+
+
+def linearised(random, factors=4):
+    """A y for each pair, and one row over all factors."""
+    pairs = list(itertools.combinations(range(factors), 2))
+    rows, sides = [np.arange(factors + len(pairs)) < factors], [factors - 1]
+    for y, pair in enumerate(pairs, factors):
+        gadget, upper = GADGETS[random.integers(len(GADGETS))]
+        rows += list(np.array(gadget) @ np.eye(len(rows[0]))[[*pair, y]])
+        sides += upper
+    cost = random.choice([-5, -2, 1, 4], len(rows[0]))
+    return chap.Model(
+        cost, rows, row_upper=sides, upper=1, integer=True, maximize=random.random() < 0.5
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_products_that_were_linearised_by_hand_are_recognised(seed):
+    model = linearised(np.random.default_rng(seed))
+    space, sign = QuadraticSpace(recognise_products(model)), cost_factor(model)
+    assert (space.size, space.program.matrix.shape[0]) == (4, 1)
+    points, is_solution, objective = nonlinear.solutions(model)
+    for factors in np.unique(points[is_solution, :4], axis=0):
+        least = (sign * objective)[is_solution & (points[:, :4] == factors).all(axis=1)].min()
+        assert space.objective(factors) + space.program.offset == least
+        verdict = chap.check(model, space.lift(factors))
+        assert (verdict.valid, sign * verdict.objective) == (True, least)
+    result = chap.solve(model, threads=1, work_limit=1e6, workers=["quad-anneal"])
+    assert result.objective == nonlinear.optimum(model)

@@ -7,7 +7,8 @@ and does so at each move.
 import itertools
 
 from chap.heuristics.quadratic.episodes import (
-    episode_sweeps,
+    EPISODE_WORK,
+    episode_moves,
     plan_cooling,
     quadratic_pool,
     starting_point,
@@ -52,6 +53,7 @@ def polish(context: Context, parameters: PolishParameters) -> Slices:
                 yield 1 + explore(space.arrays, space.integer_rows, explorer, context.slice_work)
             solved = pool.offer(explorer.best, point.worker, is_vertex=True)
             solved.taken_by.add(context.name)
+            yield EPISODE_WORK
             if not len(solved.violated):
                 break
 
@@ -68,7 +70,7 @@ def run_explorer(context: Context, parameters: ExplorationParameters) -> Slices:
     acceptance = context.bandit(parameters.cooling.first_acceptances)
     for episode in itertools.count():
         restart(explorer, starting_point(context, explorer.best.copy(), episodes))
-        moves = episode_sweeps(episode, episodes) * space.integers
+        moves = episode_moves(episode, space.integers, episodes)
         plan_cooling(explorer.schedule, moves, acceptance.draw(), parameters.cooling)
         has_improved = False
         while not has_ended(explorer):
@@ -79,6 +81,7 @@ def run_explorer(context: Context, parameters: ExplorationParameters) -> Slices:
             yield work + 1
         context.offer(explorer.best, is_vertex=True, is_local_minimum=True)
         acceptance.reward(has_improved)
+        yield EPISODE_WORK
 
 
 POLISHER = Worker("quad-polish", polish, PolishParameters(), handles_products=True)

@@ -1,5 +1,7 @@
 """What the episodes of the quadratic workers have in common."""
 
+import math
+
 from chap.heuristics.quadratic.parameters import CoolingParameters, EpisodeParameters
 from chap.kernels.cpu.quadratic.schedule import Schedule, plan, temperature_for
 from chap.portfolio.bandit import luby
@@ -7,25 +9,27 @@ from chap.portfolio.quadratic_pool import QuadraticPool
 from chap.portfolio.worker import Context
 from chap.runtime.arrays import Floats
 
+EPISODE_WORK = 100_000  # what Python does for each, in nonzeros
+
 
 def quadratic_pool(context: Context) -> QuadraticPool:
     assert isinstance(context.pool, QuadraticPool)
     return context.pool
 
 
-def episode_sweeps(episode: int, parameters: EpisodeParameters) -> float:
-    """They count from 0."""
+def episode_moves(episode: int, variables: int, parameters: EpisodeParameters) -> int:
+    """Episodes count from 0."""
     length = luby(episode) * (1 + parameters.growth * episode) if episode else parameters.first_part
-    return parameters.sweeps * length
+    return math.ceil(parameters.sweeps * length * max(variables, parameters.least_variables))
 
 
 def plan_cooling(
-    schedule: Schedule, moves: float, acceptance: float, parameters: CoolingParameters
+    schedule: Schedule, moves: int, acceptance: float, parameters: CoolingParameters
 ) -> None:
     """Before any rise has been noted, this is a descent."""
     first = temperature_for(schedule, acceptance)
     last = temperature_for(schedule, parameters.last_acceptance)
-    plan(schedule, int(moves) + 1, first, min(last, first))
+    plan(schedule, moves, first, min(last, first))
 
 
 def starting_point(context: Context, last: Floats, parameters: EpisodeParameters) -> Floats:

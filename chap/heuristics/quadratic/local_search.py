@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from chap.heuristics.quadratic.episodes import (
-    episode_sweeps,
+    EPISODE_WORK,
+    episode_moves,
     plan_cooling,
     quadratic_pool,
     starting_point,
@@ -55,7 +56,7 @@ class LocalSearch:
         context, annealer, pool = self._context, self.annealer, self._pool
         space, progress, walk = pool.space, annealer.progress, annealer.walk
         restart(annealer, starting_point(context, annealer.best.copy(), self._parameters.episodes))
-        work = advance(0)  # for the gradient
+        work = EPISODE_WORK + advance(0)  # for the gradient
         walk.totals.is_strict, walk.totals.candidates, penalty = (b.draw() for b in self._bandits)
         walk.totals.penalty = penalty * self._usual_slope()
         walk.weight[:] = walk.weight**self._parameters.weight_memory
@@ -89,8 +90,8 @@ def run_annealing(context: Context, parameters: AnnealingParameters) -> Slices:
     annealer, acceptance = local.annealer, context.bandit(parameters.cooling.first_acceptances)
     annealer.progress.period = math.ceil(parameters.period_sweeps * size) + 10
     for episode in itertools.count():
-        sweeps = episode_sweeps(episode, parameters.episodes)
-        plan_cooling(annealer.schedule, sweeps * size, acceptance.draw(), parameters.cooling)
+        moves = episode_moves(episode, size, parameters.episodes)
+        plan_cooling(annealer.schedule, moves, acceptance.draw(), parameters.cooling)
         acceptance.reward((yield from local.episode(partial(anneal, local.arrays, annealer))))
 
 
@@ -104,8 +105,8 @@ def run_tabu(context: Context, parameters: TabuParameters) -> Slices:
     for episode in itertools.count():
         if space.integers < space.size and context.pool.has_solution:
             return
-        steps = episode_sweeps(episode, parameters.episodes) * space.size
-        plan(local.annealer.schedule, math.ceil(steps), 0.0, 0.0)
+        steps = episode_moves(episode, space.size, parameters.episodes)
+        plan(local.annealer.schedule, steps, 0.0, 0.0)
         tabu.steps.tenure = 1 + int(tenure.draw() * space.size)
         tenure.reward(
             (yield from local.episode(partial(search, local.arrays, local.annealer, tabu)))

@@ -10,6 +10,7 @@ from chap.runtime.parameters import Fraction, NonNegative, Parameters, Positive,
 @dataclass(frozen=True)
 class EpisodeParameters(Parameters):
     sweeps: Positive = 50.0  # moves for each variable, in the shortest episode
+    least_variables: PositiveCount = 100  # a smaller model counts as so many
     growth: NonNegative = 0.1  # of that, with each episode
     first_part: Positive = 0.15  # of it, in the very first
     from_best: Fraction = 0.3  # the chance to start at the incumbent,
@@ -62,7 +63,7 @@ class PolishParameters(WorkerParameters):
 class ExplorationParameters(WorkerParameters):
     share: Share = Share(40, threads_per_copy=2)
     episodes: EpisodeParameters = EpisodeParameters(
-        sweeps=5.0, growth=0.05, first_part=1.0, from_best=0.6
+        sweeps=5.0, least_variables=10, growth=0.05, first_part=1.0, from_best=0.6
     )
     cooling: CoolingParameters = CoolingParameters(first_acceptances=(0.01, 0.05, 0.2, 0.002))
 
