@@ -20,7 +20,7 @@ from chap.heuristics.annealing import parallel, repair, sequential
 from chap.heuristics.conflict_search import worker as conflict_search
 from chap.heuristics.flow import worker as flow
 from chap.heuristics.fpr import worker as fpr
-from chap.heuristics.lns import completion
+from chap.heuristics.lns import completion, islands
 from chap.heuristics.lns import worker as lns
 from chap.heuristics.quadratic import parameters as quadratic
 from chap.heuristics.qubo import worker as qubo
@@ -49,6 +49,7 @@ WORKERS = (
     tree.WORKER,
     qubo.WORKER,
     conflict_search.WORKER,
+    islands.WORKER,
     parallel.WORKER,
     repair.WORKER,
     climbers.WORKER,

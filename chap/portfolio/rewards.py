@@ -4,6 +4,10 @@ Gains shrink by orders of magnitude during a run, so it is cut into epochs, and 
 its own. A worker with gain g for effort e has the rate r = (g / (e + luck E))², where E is the
 effort of all. Its merit m then becomes (1 - learning) m + learning r / Σr. Workers on the GPU
 compete for its time and the others for the cores, so the sum is over the workers of one kind.
+
+A worker that creeps would win every epoch in which no other has a gain. So the learning rate has
+the factor 2 G / (G + u), where G is the epoch's gain, and u the usual one or else what it takes to
+end a stall. One leap then outweighs many small steps.
 """
 
 import threading
@@ -19,6 +23,7 @@ class RewardParameters(Parameters):
     epoch_part: Fraction = 0.05  # of all effort so far
     learning: Fraction = 0.3  # in an epoch with a gain
     forgetting: Fraction = 0.07  # in one without
+    smoothing: Fraction = 0.4  # of an epoch's usual gain
     luck: Positive = 0.1  # keeps one lucky slice from proving much
     exponent: Positive = 2.0  # of the rates, so that the leader gets most
     # Gains end a stall only once they add up to this part of the gap, which counts as at most:
@@ -45,6 +50,8 @@ class Rewards:
         self._effort: defaultdict[str, float] = defaultdict(float)
         self._shortest = self._epoch_end = parameters.shortest_epoch * threads
         self._total = self._total_at_gain = self._unnoticed = 0.0
+        self._noticeable = 0.0
+        self._usual_gain = [0.0, 0.0]  # on the cores, and on the GPU
         self._lock = threading.Lock()
 
     def merit(self, worker: str) -> float:
@@ -65,7 +72,8 @@ class Rewards:
         with self._lock:
             self._gain[worker] += gain
             self._unnoticed += gain
-            if self._unnoticed >= parameters.noticeable * min(gap, parameters.widest_gap):
+            self._noticeable = parameters.noticeable * min(gap, parameters.widest_gap)
+            if self._unnoticed >= self._noticeable:
                 self._total_at_gain, self._unnoticed = self._total, 0.0
 
     def charge(self, worker: str, effort: float, on_gpu: bool = False) -> None:
@@ -80,13 +88,13 @@ class Rewards:
     def _close_epoch(self) -> None:
         names = dict.fromkeys((*self._gain, *self._effort, *self._merit))
         for on_gpu in (False, True):
-            self._judge([name for name in names if (name in self._on_gpu) == on_gpu])
+            self._judge([name for name in names if (name in self._on_gpu) == on_gpu], on_gpu)
         self._gain.clear()
         self._effort.clear()
         least = self._parameters.epoch_part * self._total
         self._epoch_end = self._total + max(self._shortest, least)
 
-    def _judge(self, rivals: list[str]) -> None:
+    def _judge(self, rivals: list[str], on_gpu: bool) -> None:
         parameters = self._parameters
         least_effort = parameters.luck * sum(
             e for name, e in self._effort.items() if name in rivals
@@ -96,7 +104,15 @@ class Rewards:
             for name in rivals
             if (gain := self._gain[name]) > 1e-12 and least_effort
         }
-        kept = 1 - (parameters.learning if rates else parameters.forgetting)
+        learning = parameters.learning * self._weigh(sum(self._gain[n] for n in rates), on_gpu)
+        kept = 1 - max(learning, parameters.forgetting)
         for name in rivals:
-            earned = parameters.learning * rates[name] / sum(rates.values()) if name in rates else 0
+            earned = learning * rates[name] / sum(rates.values()) if name in rates else 0
             self._merit[name] = kept * self.merit(name) + earned
+
+    def _weigh(self, gain: float, on_gpu: bool) -> float:
+        if not gain:
+            return 0.0
+        usual = self._usual_gain[on_gpu] or gain
+        self._usual_gain[on_gpu] = usual * (gain / usual) ** self._parameters.smoothing
+        return 2 * gain / (gain + max(usual, self._noticeable))

@@ -26,3 +26,14 @@ def test_small_gains_add_up_to_end_a_stall():
 
 def test_investments_grow_with_the_time_limit():
     assert [Earnings().horizon(limit) for limit in (1, 60, 1e6, math.inf)] == [1, 6, 30, 1]
+
+
+def test_one_leap_outweighs_many_small_steps():
+    rewards = Rewards(1)
+    for epoch in range(12):
+        rewards.credit("tabu", 1e-5, gap=0.5)
+        if epoch == 4:
+            rewards.credit("cdcl", 0.05, gap=0.5)
+        rewards.charge("cdcl", 0.01)
+        rewards.charge("tabu", 0.07)
+    assert rewards.merit("cdcl") > 3 * rewards.merit("tabu") > 0

@@ -32,6 +32,7 @@ from chap.runtime.arrays import Floats, Ints
 class Driver:
     def __init__(self, context: Context, lns: Lns, parameters: SearchParameters) -> None:
         self._context, self._lns, self._parameters = context, lns, parameters
+        self._mip = boxed(context.space)
 
     def run(self, highs: HighsSolver | None = None) -> Slices:
         """Make call after call. HiGHS, if it is given, takes the place of branch and bound."""
@@ -58,7 +59,7 @@ class Driver:
     def _slice(self, features: Features, view: PoolView) -> Generator[int, None, int]:
         """Returns the stage that the kernel has reached."""
         context, lns = self._context, self._lns
-        stage, work = search(boxed(context.space), features, view, lns, context.slice_work)
+        stage, work = search(self._mip, features, view, lns, context.slice_work)
         if stage == OFFER:
             self._offer(lns.tree.best)
         yield IDLE if stage == DRAW and not work else 1 + work
@@ -98,11 +99,8 @@ class Driver:
         if len(point.violated):
             return
         call.found = point.objective
-        if call.is_feasible:
-            if call.patience:
-                self._lns.alternative[:] = point.x
-            if max(point.objective, elite[0].objective) < call.objective:
-                self._offer_merged(elite[0].x + point.x - self._lns.neighbourhood.reference)
+        if call.is_feasible and max(point.objective, elite[0].objective) < call.objective:
+            self._offer_merged(elite[0].x + point.x - self._lns.neighbourhood.reference)
         call.gain += context.account.gain - gain
 
     def _offer_merged(self, x: Floats) -> None:

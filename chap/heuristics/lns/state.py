@@ -21,16 +21,18 @@ from chap.kernels.cpu.lns.search import NEVER, Call, CallParameters, Lns, PoolVi
 from chap.kernels.cpu.lns.subproblem import arrays_of, new_subproblem
 from chap.kernels.cpu.lp.simplex import SimplexParameters, new_simplex
 from chap.portfolio.bandit import BanditParameters
+from chap.portfolio.elite import Point
 from chap.portfolio.pool import Pool
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
 from chap.runtime.parameters import Fraction, NonNegative, Parameters
 
+PARENTS = 1, 1, 2, 3  # beside the best point; one of these counts is drawn
 _MISSING, _NONE = np.zeros(0), np.zeros(0, np.int64)
 
 # For a call whose neighbourhood is given:
 NO_FEATURES = Features(np.zeros(0, np.bool_), True, _NONE, _NONE, _NONE)
-EMPTY_POOL = PoolView(_MISSING, _MISSING, _MISSING, _MISSING, _MISSING, np.inf, 0.0, 0.0)
+EMPTY_POOL = PoolView(_MISSING, _MISSING, _MISSING, _MISSING, _MISSING, np.inf, 0.0)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,6 @@ def new_lns(
         new_branch_and_bound(
             mip, simplex, subproblem.free, subproblem.start, random, parameters.branching
         ),
-        np.zeros(space.size),
         record(Call, pause_at=NEVER),
         as_record(parameters.call),
     )
@@ -93,14 +94,24 @@ def view_of(pool: Pool, random: np.random.Generator, outside_lp: float) -> PoolV
         lp_point = pool.outside_lp
     return PoolView(
         elite[0].x if elite else _MISSING,
-        elite[1 + int(random.random() * (len(elite) - 1))].x if len(elite) > 1 else _MISSING,
+        _mean_parent(elite[1:], random),
         pool.draw_partial(random).x if pool.has_partial() else _MISSING,
         _for_kernel(lp_point),
         _for_kernel(own.reduced_costs if own else None),
         float(pool.cutoff()),
         float(pool.least_gain()),
-        float(pool.stall()),
     )
+
+
+def _mean_parent(points: list[Point], random: np.random.Generator) -> Floats:
+    """Crossover frees where the mean differs from the best point, so where any parent does."""
+    if not points:
+        return _MISSING
+    parents = random.permutation(len(points))[: random.choice(PARENTS)]
+    if len(parents) == 1:
+        return points[parents[0]].x
+    mean: Floats = np.mean([points[parent].x for parent in parents], axis=0)
+    return mean
 
 
 def _for_kernel(vector: Floats | None) -> Floats:

@@ -15,7 +15,6 @@ import numpy as np
 
 from chap.kernels.cpu.bandit import Arms, draw_arm, reward_arm
 from chap.kernels.cpu.containers import (
-    copy_into,
     random_below,
     random_between,
     random_unit,
@@ -61,8 +60,6 @@ CALL_WORK, COLUMN_WORK = 5000, 10  # of drawing a call and copying its subproble
 class CallParameters(Parameters):
     sideways: Fraction = 0.4  # the chance of accepting an equally good point, to cross a plateau
     proximity_digits: tuple[NonNegative, NonNegative] = (2, 4)  # it asks for a gain of 10^-this
-    diversification: Fraction = 0.3  # times stall²: the chance of leaving the best point
-    patience: Count = 10  # calls in vain before the search returns to it
     propagation_sweeps: Count = 60  # after which the building of a subproblem is given up
     extra_propagation_work: Count = 10**6
     dive_from_feasible: Fraction = 0.1  # the chance of a dive, against pseudocost branching
@@ -76,7 +73,7 @@ class CallParameters(Parameters):
     longest: Positive = 3  # with all extensions
     least_effort: Positive = 0.1  # that a call counts as
     # Rewards:
-    local_reward: NonNegative = 0.2  # for improving on a reference point that is not the best
+    local_reward: NonNegative = 0.2  # for improving on a point that is no longer the best
     hopeless_size: Count = 2  # if a neighbourhood so small is not closed, the fixing rule is wrong
     hopeless_effort: Positive = 10  # and the call's effort counts so many times against it
     longest_slice: Positive = 3  # usual ones: a slice ends within a call only after so long
@@ -99,7 +96,6 @@ class Call:
     stop: float  # the work done at which BRANCH ends
     last_stop: float  # with all extensions
     is_closed: bool
-    patience: int  # so many more calls start from the alternative
     # Python reports:
     found: float  # the objective of the last solution that was offered
     gain: float  # of the incumbent
@@ -110,13 +106,12 @@ class PoolView(NamedTuple):
     """What a slice sees of the pool. A point that the pool does not have is empty."""
 
     best: Floats
-    other: Floats  # of the elite
+    other: Floats  # to cross it with: an elite point, or the mean of several
     partial: Floats
     lp_point: Floats
     reduced_costs: Floats
     cutoff: float
     least_gain: float
-    stall: float
 
 
 class Lns(NamedTuple):
@@ -127,7 +122,6 @@ class Lns(NamedTuple):
     locks: Locks
     subproblem: Subproblem
     tree: BranchAndBound  # its domain also serves to build the subproblem
-    alternative: Floats  # a solution to start from in place of the best
     call: Call
     parameters: CallParameters
 
@@ -151,14 +145,9 @@ def _draw(features: Features, pool: PoolView, lns: Lns) -> bool:
 
 @subroutine
 def _set_reference(mip: MipArrays, pool: PoolView, lns: Lns) -> None:
-    """Mostly the best point. The longer that stands, the more often another elite point."""
-    call, parameters, reference = lns.call, lns.parameters, lns.neighbourhood.reference
+    call, reference = lns.call, lns.neighbourhood.reference
     if call.is_feasible:
-        leaves = random_unit(lns.tree.random) < parameters.diversification * pool.stall * pool.stall
-        if leaves and call.patience == 0 and len(pool.other):
-            copy_into(lns.alternative, pool.other)
-            call.patience = parameters.patience
-        source = lns.alternative if call.patience else pool.best
+        source = pool.best
     else:
         source = pool.lp_point if call.kind == RENS else pool.partial
     call.objective = 0.0
@@ -255,8 +244,6 @@ def _learn(pool: PoolView, lns: Lns) -> None:
     if call.is_closed or not is_lower:  # a size that was too large, but paid, stays
         adapt_size(limits, call.kind, call.rule, call.is_closed)
     is_better = call.is_feasible and is_lower
-    if call.is_feasible and call.patience:
-        call.patience = parameters.patience if is_better else call.patience - 1
     reward = max(reward_for(limits, call.gain), parameters.local_reward * is_better)
     used = (work_done(lns.tree) - call.started + call.outside_work) / limits.levels.work
     effort = parameters.least_effort + used
