@@ -3,7 +3,8 @@
 No method is best on every model, so the first copy runs the dual simplex and the second HiGHS's
 interior-point method, until one has the optimum. Few threads cannot afford both at full speed:
 simplex mostly ends sooner and goes first, but if it takes long, the other gets most of the time.
-Without a bound, the first copy looks for a ray.
+On a wide LP, simplex turns to sifting once there is a rough point. Without a bound, the first copy
+looks for a ray.
 """
 
 import math
@@ -12,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chap.heuristics.sifting import SiftingParameters, sift
 from chap.kernels.cpu.tree.certificates import is_weak
 from chap.lp.certificates import Prover, ProverParameters
 from chap.lp.rays import RayParameters, has_ray, recession_cone
@@ -40,12 +42,14 @@ class RootLpParameters(WorkerParameters):
         largest_cold=2_000_000, simplex=OwnSimplexParameters(slice_work=8_000_000)
     )
     prover: ProverParameters = ProverParameters()
+    sifting: SiftingParameters = SiftingParameters()
     rays: RayParameters = RayParameters()
     racing_threads: PositiveCount = 4  # with fewer, the methods take turns:
     interior_after: NonNegative = 0.8  # seconds of simplex
     interior_ratio: Positive = 4  # of its time to that of simplex, from then on
     # Simplex stops after so many iterations to prove a bound, and after ever more of them:
     first_portion: PositiveCount = 2000
+    first_wide_portion: PositiveCount = 200
     portion_growth: Positive = 1.3
 
 
@@ -92,7 +96,9 @@ def _solve(context: Context, parameters: RootLpParameters, method: Method) -> Sl
     space, pool, program = context.space, context.pool, context.space.program
     prover, is_simplex = Prover(program, parameters.prover), method == "dual"
     relaxation = Relaxation(context.start_highs(), program, parameters.relaxation)
-    portion = parameters.first_portion if is_simplex else UNLIMITED
+    sifting, portion = parameters.sifting, parameters.first_portion if is_simplex else UNLIMITED
+    if may_sift := is_simplex and sifting.suit(program):
+        portion = parameters.first_wide_portion
     while True:
         point = yield from relaxation.solve(
             method, iterations=portion, extras=("certificate", "basis")
@@ -102,6 +108,12 @@ def _solve(context: Context, parameters: RootLpParameters, method: Method) -> Sl
         if point.status != "unfinished" or point.iterations < portion:
             break
         portion = min(round(parameters.portion_growth * portion), UNLIMITED)
+        rough = pool.lp_point
+        if may_sift and rough and rough.is_guide(sifting.guide_iterations):
+            may_sift = False
+            if rough.x is not None and rough.duals is not None:
+                guide = rough.x, rough.duals
+                relaxation.basis = yield from sift(program, *guide, context.relaxation, sifting)
     if point.is_optimal_vertex and point.x is not None:
         pool.entry(Race()).winner = method
         pool.publish(point)

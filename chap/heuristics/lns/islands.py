@@ -37,7 +37,7 @@ _NONE = np.zeros(0)
 
 @dataclass(frozen=True)
 class IslandParameters(WorkerParameters):
-    share: Share = Share(1.5, stalled=10, threads_per_copy=6)
+    share: Share = Share(3, stalled=14, threads_per_copy=6)
     # Subproblems stay small, since a descent needs many.
     search: SearchParameters = SearchParameters(adaptation=AdaptationParameters(growth=1.0))
     least_stall: Fraction = 0.3  # before the first island

@@ -107,10 +107,10 @@ def _mean_parent(points: list[Point], random: np.random.Generator) -> Floats:
     """Crossover frees where the mean differs from the best point, so where any parent does."""
     if not points:
         return _MISSING
-    parents = random.permutation(len(points))[: random.choice(PARENTS)]
-    if len(parents) == 1:
-        return points[parents[0]].x
-    mean: Floats = np.mean([points[parent].x for parent in parents], axis=0)
+    first, *others = (
+        points[at].x for at in random.permutation(len(points))[: random.choice(PARENTS)]
+    )
+    mean: Floats = np.mean([first, *others], axis=0) if others else first
     return mean
 
 

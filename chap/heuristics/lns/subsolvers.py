@@ -11,6 +11,7 @@ from chap.portfolio.worker import SLICE_WORK, WORK_PER_SECOND, Context
 from chap.runtime.arrays import Floats
 
 NODE_WORK = 1_000_000  # what a node of HiGHS counts as, where the clock must not be used
+ROOT_WORK = 4000  # likewise its root, for each nonzero: no limit on nodes bounds that
 NESTED_SEARCHES = ("rins", "rens", "root_reduced_cost")
 
 
@@ -48,6 +49,8 @@ class HighsSolver:
     ) -> Generator[int, None, bool]:
         """True if it closed the subproblem. With `wants_one`, it stops at the first solution."""
         highs = self._highs = self._highs or self._context.start_highs()
+        if not highs.is_sliced and ROOT_WORK * len(mip.rows.value) > work:
+            return False
         twins = np.flatnonzero(mip.is_twin)
         row_lower, row_upper = np.full(len(mip.rhs), -np.inf), mip.rhs.copy()
         row_lower[twins - 1], row_upper[twins] = -mip.rhs[twins], np.inf

@@ -17,7 +17,7 @@ HIGHS_FOOTPRINT = Footprint(nonzero=40)
 
 @dataclass(frozen=True)
 class LnsParameters(WorkerParameters):
-    share: Share = Share(4, stalled=2, threads_per_copy=2)
+    share: Share = Share(4, stalled=1, threads_per_copy=2)
     search: SearchParameters = SearchParameters()
 
 

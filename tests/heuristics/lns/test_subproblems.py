@@ -1,3 +1,4 @@
+import types
 from contextlib import closing
 
 import numpy as np
@@ -12,7 +13,7 @@ from chap.heuristics.lns.state import (
     SearchParameters,
     new_lns,
 )
-from chap.heuristics.lns.subsolvers import HighsSolver
+from chap.heuristics.lns.subsolvers import ROOT_WORK, HighsSolver
 from chap.kernels.cpu.lns.neighbourhoods import BFS, PROXIMITY
 from chap.kernels.cpu.lns.search import BRANCH, BUILD, LEARN, OFFER, START, search
 from chap.kernels.cpu.lns.subproblem import arrays_of, lift
@@ -137,3 +138,12 @@ def test_a_subproblem_beyond_the_memory_is_not_closed_and_a_smaller_one_still_fi
     assert not lns.call.is_closed
     assert build(space, lns, x, np.arange(200) % 20 > 0, space.objective(x) - 1, kind=PROXIMITY)
     assert space.objective(solutions(space, lns)[-1]) < space.objective(x)
+
+
+def test_under_a_work_limit_highs_gets_no_subproblem_whose_root_would_exceed_it():
+    model = reference.random_model(np.random.default_rng(0))
+    unsliced = types.SimpleNamespace(is_sliced=False)  # a call would fail
+    context = reference.context_of(model, start_highs=lambda: unsliced)
+    mip = context.space.mip
+    work = ROOT_WORK * len(mip.rows.value) - 1
+    assert not reference.finish(HighsSolver(context, 4.0).solve(mip, np.inf, False, work, print))

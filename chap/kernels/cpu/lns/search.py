@@ -146,10 +146,8 @@ def _draw(features: Features, pool: PoolView, lns: Lns) -> bool:
 @subroutine
 def _set_reference(mip: MipArrays, pool: PoolView, lns: Lns) -> None:
     call, reference = lns.call, lns.neighbourhood.reference
-    if call.is_feasible:
-        source = pool.best
-    else:
-        source = pool.lp_point if call.kind == RENS else pool.partial
+    infeasible = pool.lp_point if call.kind == RENS else pool.partial
+    source = pool.best if call.is_feasible else infeasible
     call.objective = 0.0
     for j in range(len(reference)):
         value = min(max(source[j], mip.lower[j]), mip.upper[j]) if call.kind == RENS else source[j]
