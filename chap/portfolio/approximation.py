@@ -23,6 +23,7 @@ class Approximation(LinearSearch):
         self, crew: Crew, formulation: Formulation, quadratic: QuadraticPool | None = None
     ) -> None:
         self.bound, self.value = -math.inf, math.inf
+        self.is_infeasible = False  # by a proof that presolve's errors do not touch
         self.stalled_weight = 0.0
         self._best: Callable[[], Floats] | None = None
         self._quadratic = quadratic
@@ -39,7 +40,13 @@ class Approximation(LinearSearch):
             super().start()
 
     def is_solved(self) -> bool:
-        value = min(self.value, self._crew.outcome.value)
+        return self._reaches(min(self.value, self._crew.outcome.value))
+
+    def is_exhausted(self) -> bool:
+        """Whether it holds nothing better than the incumbent."""
+        return self._reaches(self._crew.outcome.value)
+
+    def _reaches(self, value: float) -> bool:
         absolute, relative = _SOLVED_GAP
         is_closed = value < math.inf and self.bound >= value - absolute - relative * abs(value)
         return is_closed or self.bound == math.inf
@@ -57,6 +64,7 @@ class Approximation(LinearSearch):
             self._quadratic.suggest(lambda: space.lift(point.x), point.worker)
 
     def note_bound(self, space: SearchSpace, bound: float) -> None:
+        self.is_infeasible |= bound == math.inf and space is self.original.space
         if space.allows_proofs or not self.formulation.allows_proofs:
             self.bound = max(self.bound, bound + space.program.offset)
 
@@ -80,9 +88,9 @@ class Approximation(LinearSearch):
         is_near_proof = self.formulation.is_exact and (self.pool or self.original).is_near_proof
         if not self._quadratic or not history or is_near_proof:
             return 1.0
-        own = sum(found.worker in self._own_names for found in history[-parameters.recent :])
-        earned = (1 - parameters.linear_weight) * own / parameters.recent
-        return parameters.linear_weight + earned + self.stalled_weight * self.original.stall() ** 2
+        recent, (least, most) = history[-parameters.recent :], parameters.linear_weights
+        own = sum(found.worker in self._own_names for found in recent) / len(recent)
+        return least + (most - least) * own**2 + self.stalled_weight * self.original.stall() ** 2
 
 
 class _ReportingPool(Pool):

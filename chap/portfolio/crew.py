@@ -64,7 +64,10 @@ class Crew:
         return self._configuration.recognised
 
     def plan_memory(self, space: SearchSpace) -> None:
+        """The first space sets the budget for all."""
         options = self.options
+        if self.factory.memory.capacity < math.inf:
+            return
         threads = options.threads + (options.device != "cpu" and has_driver())
         self.factory.memory = MemoryBudget.of(
             space, math.inf if options.has_chosen_workers else threads

@@ -54,6 +54,7 @@ class LinearSearch:
         self.formulation = formulation
         self._crew, self._parameters = crew, crew.parameters.presolve
         self.original = self._new_pool(SearchSpace(formulation.program, formulation))
+        crew.plan_memory(self.original.space)
         self.pool: Pool | None = None  # where most workers are, once they have started
         self._tasks: list[Task] = []
         self._moving_tasks: list[Task] = []  # those that move with the search

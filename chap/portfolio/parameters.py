@@ -8,7 +8,6 @@ from chap.portfolio.rewards import RewardParameters
 from chap.portfolio.tasks import TaskParameters
 from chap.presolve.rounds import RoundParameters
 from chap.runtime.parameters import (
-    Count,
     Fraction,
     NonNegative,
     Parameters,
@@ -33,12 +32,13 @@ class PresolveParameters(Parameters):
 
 @dataclass(frozen=True)
 class NonlinearParameters(Parameters):
+    share: Positive = 5.0  # of the task that reformulates
     widening: Positive = 100.0  # of the reach of a guessed big M, once nothing better is within it
     widest: Positive = 1e9
-    refinements: Count = 200  # rounds of outer approximation
-    # Beside the quadratic workers, the linear ones have this weight, and gain the rest by their
-    # part of so many last improvements:
-    linear_weight: Positive = 0.1
+    refinements: PositiveCount = 200  # rounds of outer approximation
+    # Beside the quadratic workers, the linear ones' weight goes from the first to the second, by
+    # their part of so many last improvements:
+    linear_weights: tuple[Positive, Positive] = (0.1, 3.0)
     recent: PositiveCount = 4
     head_start: NonNegative = 0.2  # seconds, after which linear workers seek a first solution
     # Once there is a solution, a nonconvex model's linearisation gives way to neighbourhoods:

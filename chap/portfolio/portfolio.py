@@ -160,19 +160,16 @@ class Portfolio:
     def _set_up(self) -> Slices:
         search: ModelSearch
         formulation = Formulation.of_linear_parts(self._model)
-        if self._model.is_linear and formulation.program.is_plainly_infeasible():
+        program, is_linear = formulation.program, self._model.is_linear
+        if program.is_plainly_infeasible() if is_linear else (program.lower > program.upper).any():
             self.outcome.prove_no_optimum("infeasible")
             return
-        if self._model.is_linear:
+        if is_linear:
             search = LinearSearch(self._crew, formulation)
-        elif (formulation.program.lower > formulation.program.upper).any():
-            self.outcome.prove_no_optimum("infeasible")
-            return
         else:
             from chap.portfolio.nonlinear_search import NonlinearSearch
 
             search = NonlinearSearch(self._crew, formulation)
-        self._crew.plan_memory(search.pools()[0].space)
         self._search = search
         self._pass_on()
         search.start()

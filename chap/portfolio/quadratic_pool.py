@@ -31,6 +31,12 @@ class QuadraticPool(Pool):
         """`lift` gives a point of the model. It is called only if a worker wants that."""
         self._suggestions.append((lift, worker))
 
+    def complete(self, point: Floats, giver: str) -> None:
+        """A point of the model from outside, with NaN where a value is unknown."""
+        filled = np.nan_to_num(point)
+        self.offer(self.space.guess(filled), giver)
+        self.suggest(lambda: filled, giver)
+
     def take_suggestion(self) -> Point | None:
         """The newest."""
         try:

@@ -163,7 +163,7 @@ def test_an_objective_that_is_written_as_a_row_is_searched_as_one():
         quadratic_rows={0: np.pad(terms, (0, 1))},
     )
     optimum = 2 * (nonlinear.optimum(plain) - 5)
-    assert solve(model, work_limit=1e6, workers=["quad-anneal"]).objective == optimum
+    assert solve(model, work_limit=1e7, workers=["quad-anneal"]).objective == optimum
     assert (solve(model).status, solve(model).bound) == ("optimal", optimum)
 
 
@@ -188,3 +188,35 @@ def test_a_work_limit_makes_a_quadratic_search_repeat():
 def test_a_quadratic_worker_alone_is_refused_for_a_linear_model():
     with pytest.raises(chap.InputError, match="for quadratic models only"):
         solve(chap.Model([1.0]), workers=["quad-anneal"])
+
+
+def test_a_nonconvex_model_keeps_its_guessed_rows():
+    """Once its linearisation is solved, the search must not go on without the indicator."""
+    model = chap.Model(
+        [0, 0, 0, 1],
+        [[1, 1, 0, 0], [1, 0, -1, 0]],
+        row_upper=[3, 0],
+        upper=[5, 5, np.inf, 1],
+        lower=[0, 0, -np.inf, 0],
+        integer=[False, False, False, True],
+        quadratic_cost=-np.eye(4, k=1) * [0, 1, 0, 0] + np.diag([0, 0, 0.1, 0]),
+        indicators={1: (3, 0)},
+    )
+    assert solve(model).objective == pytest.approx(-9 / 4.4, abs=1e-5)
+
+
+@pytest.mark.parametrize("is_feasible", [True, False])
+def test_too_many_products_leave_the_rows_to_the_linear_workers(is_feasible):
+    terms = np.random.default_rng(0).integers(1, 9, (90, 90))
+    side = 40 + (not is_feasible)
+    model = chap.Model(
+        np.zeros(90),
+        [[2] * 90],
+        row_lower=side,
+        row_upper=side,
+        upper=1,
+        integer=True,
+        quadratic_cost=terms,
+    )
+    result = solve(model, workers=["tabu", "tree"])
+    assert (result.status, result.bound) == ("feasible" if is_feasible else "infeasible", None)

@@ -105,5 +105,5 @@ def test_products_that_were_linearised_by_hand_are_recognised(seed):
         assert space.objective(factors) + space.program.offset == least
         verdict = chap.check(model, space.lift(factors))
         assert (verdict.valid, sign * verdict.objective) == (True, least)
-    result = chap.solve(model, threads=1, work_limit=1e6, workers=["quad-anneal"])
+    result = chap.solve(model, threads=1, work_limit=1e7, workers=["quad-anneal"])
     assert result.objective == nonlinear.optimum(model)

@@ -22,8 +22,7 @@ def draw_cover(products: Products, columns: int, random: np.random.Generator) ->
     is_in_cover[first[first == second]] = True
     degree = np.bincount(np.append(first, second), minlength=columns)
     # Of two bipartite halves, either should be the cover now and then.
-    order = random.choice([-1, 1]) * (degree + np.arange(columns) / columns * random.integers(2))
-    rank = np.argsort(np.lexsort((random.random(columns), order)))
+    rank = np.argsort(np.lexsort((random.random(columns), random.choice([-1, 1]) * degree)))
     while (is_open := is_open & ~is_in_cover).any():
         is_live = is_open[first] & is_open[second]
         first, second = first[is_live], second[is_live]
@@ -37,6 +36,7 @@ def draw_cover(products: Products, columns: int, random: np.random.Generator) ->
 def around(quadratic: Formulation, x: Floats, cover: Flags, radius: float) -> Formulation | None:
     """The cover stays within this part of its bounds' width of x. None if that is too large."""
     program, products = quadratic.program, quadratic.products
+    x = x[: len(program.cost)]
     x = np.clip(np.where(program.integer, np.round(x), x), program.lower, program.upper)
     room = radius * np.minimum(program.upper - program.lower, 10 * (1 + np.abs(x)))
     room = np.where(cover, np.where(program.integer, np.ceil(room), room), np.inf)

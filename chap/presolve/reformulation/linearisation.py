@@ -179,7 +179,8 @@ class Linearisation:
         """For an integer, the secant to the next one is valid too, and tighter."""
         pair, at = self._square_tangents[:, 0].astype(int), self._square_tangents[:, 1]
         is_integer = self._quadratic.program.integer[self._pairs.first[pair]]
-        return self._planes(pair, at, at + is_integer, 1)
+        is_new = is_integer | (at != 0)  # or it is the column's bound
+        return self._planes(pair[is_new], at[is_new], (at + is_integer)[is_new], 1)
 
     def _form_rows(self) -> list[tuple[sp.csr_array, Floats]]:
         blocks, column = [], self._start + self._pairs.size
