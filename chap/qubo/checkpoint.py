@@ -147,7 +147,7 @@ def _encode_states(variables: Ints, states: States) -> Record:
 
 def _decode_states(rows: list[str], size: int) -> States:
     bits = np.frombuffer("".join(rows).encode(), np.uint8) - np.uint8(ord("0"))
-    _require(bits.max() <= 1)
+    _require(bits.max(initial=0) <= 1)
     return bits.reshape(len(rows), size)
 
 
@@ -203,7 +203,8 @@ def _restore(component: Component, saved: Record, parameters: SolverParameters) 
     # If another release finds another core, its search starts afresh from the same incumbent.
     core = find_core(component, parameters, lambda entries: None) if "core" in saved else None
     if core and core.component.spectrum.terms.digest == saved["core"]["matrix"]:
-        component.core = core
+        component.core, size = core, len(core.component.variables)
+        core.component.spectrum.offer(_decode_states(saved["core"]["states"], size))
         _restore(core.component, saved["core"], parameters)
 
 

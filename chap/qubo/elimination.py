@@ -21,7 +21,7 @@ from chap.runtime.arrays import Ints, Numbers
 
 MOST_NEIGHBOURS = 3
 # A round must remove a spin for so many entries, beyond the first. Checkpoints depend on both.
-ENTRIES_PER_SPIN, FREE_ENTRIES = 400, 50_000
+ENTRIES_PER_SPIN, FREE_ENTRIES = 300, 50_000
 
 
 class _Round(NamedTuple):

@@ -25,6 +25,10 @@ def couplings_of(linear: Numbers, pairs: sp.csr_array) -> sp.csr_array:
 def ising_form(terms: Terms) -> sp.csr_array:
     """Likewise, without the fields that are only the rounding errors of a cut's real weights."""
     couplings = couplings_of(terms.linear, terms.pairs)
+    if couplings.nnz < 2**31:  # SciPy would keep 64 bits, which are slower
+        couplings.indices, couplings.indptr = (
+            part.astype(np.int32, copy=False) for part in (couplings.indices, couplings.indptr)
+        )
     if not terms.is_integral:
         is_field = couplings.indices == terms.size
         is_field[couplings.indptr[-2] :] = True

@@ -82,18 +82,18 @@ class AnnealingParameters(Parameters):
     most_growths: Count = 8
     hurry: Fraction = 0.99  # an epoch ends within this part of the time that is left
     patience: PositiveCount = 3  # without a time limit, so many fruitless epochs end the search,
-    most_epochs: PositiveCount = 7  # or so many in all
-    recombination_pays: NonNegative = 0.08  # if it has brought this part of all gains
+    most_trials: Positive = 2.5e9  # and so does one that would have more than these
+    recombination_pays: NonNegative = 0.06  # if it has brought this part of all gains
 
     lanes_from: NonNegative = 0.25  # sweeps in the epoch, for each spin
     least_chain_sweeps: PositiveCount = 1_000
     first_heat: tuple[Fraction, Fraction] = (0.27, 0.37)
     reheat: tuple[Fraction, Fraction] = (0.08, 0.22)
     stages: PositiveCount = 30  # of population annealing
-    last_share: Fraction = 0.08  # of an epoch, for reheating the best state
+    last_share: Fraction = 0.15  # of an epoch, for reheating the best state
 
     first_share: Fraction = 0.2  # of an epoch that recombines, for the first anneal
-    reheats: PositiveCount = 50  # would fill such an epoch
+    reheats: PositiveCount = 50  # would fill an epoch
     least_reheat_sweeps: PositiveCount = 200
     partners: Count = 2
     largest_gift: Fraction = 0.125  # of all spins, in a part that a partner gives
@@ -102,7 +102,8 @@ class AnnealingParameters(Parameters):
 
 @dataclass(frozen=True)
 class SemidefiniteParameters(Parameters):
-    rank: PositiveCount = 32  # of X = V'V
+    rank_factor: Positive = 3.0  # times the root of n is the rank of X = V'V,
+    most_rank: PositiveCount = 64  # up to this
     iterations: PositiveCount = 100  # in a step
     step: Positive = 2.5  # of the descent, over the curvature
     curvature: Positive = 3.0  # that the penalties are taken to add
@@ -111,13 +112,13 @@ class SemidefiniteParameters(Parameters):
     averaging: Fraction = 0.025  # the part of the way to the prices that the multipliers go
     noise: NonNegative = 0.1  # the length of what is added to each vector before a step
     least_violation: Positive = 0.02
-    triangles_per_spin: PositiveCount = 8  # are added after a step
+    triangles_per_spin: PositiveCount = 10  # are added after a step
     faded: Fraction = 0.1  # of the mean multiplier: a triangle with less is dropped
 
     root_steps: Annotated[int, Range(2, math.inf, "from 2")] = 8  # before the first branch
     fewest_steps: Annotated[int, Range(2, math.inf, "from 2")] = 2  # on other nodes
     most_steps: PositiveCount = 12
-    foresight: NonNegative = 3.0  # steps: a node that they would not close is split
+    foresight: NonNegative = 2.0  # steps: a node that they would not close is split
     bisections: PositiveCount = 5  # for the bound of such a node
     most_leaf_spins: PositiveCount = 26
 
@@ -149,9 +150,8 @@ class SolverParameters(Parameters):
     trivial_seconds: NonNegative = 0.002  # an enumeration so short is simply done
     first_turn: Positive = 0.4  # seconds, of the pruned and of the semidefinite search
     turn_growth: Annotated[float, Range(1.1, math.inf, "from 1.1")] = 2.0
-    pruned_share: Fraction = 0.2  # of the semidefinite search's time
-    gpu_pruned_share: Fraction = 1.0
-    annealing_share: Fraction = 0.1  # likewise
+    pruned_share: Fraction = 0.2  # of the semidefinite search's time, or all of it on a GPU
+    annealing_share: Fraction = 0.1  # of the semidefinite search's time, or at first of the limit
     least_turn: NonNegative = 0.1  # seconds for a component, where several share a time limit
     farm_from_seconds: NonNegative = 0.5  # of an epoch, or of the semidefinite search so far
     one_flip: OneFlipParameters = OneFlipParameters()

@@ -17,20 +17,23 @@ def fix_dominated(terms: Terms, resources: Resources) -> tuple[States, Ints, Ter
 
     Returns the fixed values, the free variables and their terms. Some lowest state survives.
     """
-    fixed, free = np.zeros(terms.size, np.uint8), np.arange(terms.size)
-    while len(free):
-        resources.abandon_if_late(terms.entries)
-        stays_off = terms.linear + _row_sums(terms.pairs, terms.pairs.data.clip(max=0)) >= 0
-        highest = terms.linear + _row_sums(terms.pairs, terms.pairs.data.clip(min=0))
-        goes_on = ~stays_off & (highest <= 0)
-        undecided = np.flatnonzero(~(stays_off | goes_on))
-        if len(undecided) == len(free):
-            break
-        fixed[free[goes_on]] = 1
-        resources.abandon_if_late(2 * terms.entries)
-        terms = Terms(terms.fields(goes_on), terms.pairs).among(undecided)
-        free = free[undecided]
-    return fixed, free, terms
+    resources.abandon_if_late(terms.entries)
+    lowest = terms.linear + _row_sums(terms.pairs, terms.pairs.data.clip(max=0))
+    highest = terms.linear + _row_sums(terms.pairs, terms.pairs.data.clip(min=0))
+    fixed, is_free = np.zeros(terms.size, np.uint8), np.ones(terms.size, bool)
+    touched = np.arange(terms.size)
+    while len(decided := touched[(lowest[touched] >= 0) | (highest[touched] <= 0)]):
+        resources.abandon_if_late(len(decided) * terms.entries // terms.size)
+        fixed[decided], is_free[decided] = lowest[decided] < 0, False
+        rows = terms.pairs[decided]
+        certain = rows.data * np.repeat(fixed[decided], np.diff(rows.indptr))
+        np.add.at(lowest, rows.indices, certain - rows.data.clip(max=0))
+        np.add.at(highest, rows.indices, certain - rows.data.clip(min=0))
+        touched = np.sort(rows.indices[is_free[rows.indices]])
+        touched = touched[np.diff(touched, prepend=-1) > 0]
+    resources.abandon_if_late(terms.entries)
+    free = np.flatnonzero(is_free)
+    return fixed, free, Terms(terms.fields(fixed), terms.pairs).among(free)
 
 
 def _row_sums(pattern: sp.csr_array, values: Numbers) -> Numbers:

@@ -53,14 +53,20 @@ def _search(decomposition: Decomposition, method: QuboMethod, resources: Resourc
     unproven.sort(key=lambda component: len(component.variables))
     while unproven:
         variables = sum(len(component.variables) for component in unproven)
-        for component in unproven:
-            # Time is shared by size. What a component leaves goes to the larger ones.
-            share, left = len(component.variables) / variables, resources.seconds_left()
-            variables -= len(component.variables)
-            seconds = max(share * left, resources.parameters.least_turn)
-            with resources.at_most(seconds if share < 1 else math.inf):
+        for at, component in enumerate(unproven):
+            share = len(component.variables) / variables
+            with resources.at_most(_turn_seconds(share, len(unproven) - at, resources)):
                 finish(component)
+            variables -= len(component.variables)
         unproven = [one for one in unproven if not one.is_proven and resources.has_limit]
+
+
+def _turn_seconds(share: float, waiting: int, resources: Resources) -> float:
+    """Time is shared by size, with a floor for the small. What one leaves goes to the larger."""
+    if waiting == 1 or not resources.has_limit:
+        return math.inf
+    left = resources.seconds_left()
+    return max(share * left, min(resources.parameters.least_turn, left / (2 * waiting)))
 
 
 def _local_search(spectrum: Spectrum, resources: Resources) -> None:

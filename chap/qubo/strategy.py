@@ -16,6 +16,7 @@ from chap.qubo.warmup import load_annealing_kernels, load_semidefinite_kernels
 
 log = logging.getLogger("chap")
 
+REDUCTION_PASSES = 20  # if the time left is less, annealing makes better use of it
 SET_UP_SECONDS = 6e-7  # of an exact search, for each entry of the dense matrix
 
 
@@ -24,7 +25,8 @@ def search_component(component: Component, method: QuboMethod, resources: Resour
     spectrum, parameters = component.spectrum, resources.parameters
     has_begun = component.core or component.queue or component.snapshots or component.frontier
     is_reducible = spectrum.top == 1 and spectrum.terms.size >= parameters.least_reduced
-    if is_reducible and not has_begun and method != "exhaustive":
+    has_time = not resources.is_late(REDUCTION_PASSES * spectrum.terms.entries)
+    if is_reducible and has_time and not has_begun and method != "exhaustive":
         resources.turn_to("elimination")
         component.core = find_core(component, parameters, resources.abandon_if_late)
     if not component.core:
@@ -77,26 +79,32 @@ class _Strategy:
             return parameters.hopeful_seconds if is_hopeful else parameters.trial_seconds
         return math.inf if is_hopeful else parameters.trial_share * self._resources.seconds_left()
 
-    def _race(self, most_seconds: float) -> bool:
+    def _race(self, seconds: float) -> bool:
         """The methods take turns of growing length, until enumeration would be the safer bet."""
-        parameters, resources = self._parameters, self._resources
+        parameters, resources, component = self._parameters, self._resources, self._component
+        branches = self._size <= parameters.most_semidefinite and self._can_set_up(seconds / 2)
+        pruned_so_far = sum(snapshot.seconds for snapshot in component.snapshots.values())
+        seconds += component.frontier.seconds if component.frontier else pruned_so_far
+
+        def patience() -> float:
+            return parameters.pruned_trial * self._enumeration_seconds()
 
         def most() -> float:
-            return min(most_seconds, parameters.pruned_trial * self._enumeration_seconds())
+            return min(seconds, patience())
 
         def pruned_seconds() -> float:
-            share = parameters.gpu_pruned_share if resources.on_gpu else parameters.pruned_share
-            return min(max(share * turn, parameters.first_turn), share * most_seconds, most())
+            share = parameters.pruned_share if branches and not resources.on_gpu else 1
+            return min(max(share * turn, parameters.first_turn), share * seconds, patience())
 
         def try_pruned() -> bool:
             is_affordable = self._can_set_up(pruned_seconds())
-            return is_affordable and search_pruned(self._component, resources, pruned_seconds)
+            return is_affordable and search_pruned(component, resources, pruned_seconds)
 
         def try_others() -> bool:
-            if most() <= parameters.first_turn or self._size > parameters.most_semidefinite:
+            if not branches or patience() <= parameters.first_turn:
                 return False
-            seconds = min(turn, most())
-            return self._anneal_for(parameters.annealing_share * seconds) or self._branch(seconds)
+            own = min(turn, most())
+            return self._anneal_for(parameters.annealing_share * own) or self._branch(own)
 
         turn = parameters.first_turn
         while not (try_pruned() or try_others()):

@@ -60,7 +60,7 @@ def load_annealing_kernels() -> None:
 @functools.cache
 def load_semidefinite_kernels() -> None:
     cost, parameters = 1 - np.eye(3), SemidefiniteParameters(iterations=1)
-    start = Relaxation.at_random(3, 1, np.random.default_rng(0))
+    start = Relaxation.at_random(3, parameters, np.random.default_rng(0))
     with compilation_notice():
         relaxation, gram = improve(start, cost, parameters, lambda: None)
         with_new_triangles(relaxation, gram, parameters)

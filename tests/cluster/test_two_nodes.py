@@ -64,9 +64,9 @@ def test_the_same_optimum_as_alone(method, size, outcomes, monkeypatch):
 
 
 def test_the_semidefinite_search_and_annealing_on_a_cluster(outcomes, monkeypatch):
-    tune(monkeypatch, {"farm_from_seconds": 0, "annealing.most_epochs": 3})
+    tune(monkeypatch, {"farm_from_seconds": 0, "annealing.most_trials": 1e7})
     assert same_as_alone(dense(44) / 7, "semidefinite", top=4, cluster=two_nodes())
-    assert {type(outcome[0]) for outcome in outcomes} == {np.ndarray, list}  # a state, and nodes
+    assert {type(outcome).__name__ for outcome in outcomes} == {"Outcome", "tuple"}
 
 
 def test_also_when_a_node_is_killed_midway(tmp_path, monkeypatch, caplog):

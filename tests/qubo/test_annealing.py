@@ -16,7 +16,7 @@ from tests.qubo.test_elimination import every_state
 from tests.qubo.tuning import tune
 from tests.reference import all_energies
 
-BRIEF = {"trial_seconds": 0, "hopeful_seconds": 0, "annealing.most_epochs": 4}
+BRIEF = {"trial_seconds": 0, "hopeful_seconds": 0, "annealing.most_trials": 4e7}
 OPTIONS = {"method": "anneal", "threads": 2, "device": "cpu"}
 
 
@@ -39,8 +39,10 @@ def test_the_fields_stay_true_and_a_quench_ends_in_local_minima(layout, weights)
     replicas.resample(np.arange(32) // 2)
     replicas.sweep(np.zeros(60))
     states, noise = replicas.states(), 1e-5 * np.abs(model.matrix.data).max()
-    assert replicas.energies() == pytest.approx(model.energies(states), rel=1e-4)
-    gains = np.delete(states * model.fields(states), model.couplings.pinned, axis=1)
+    fields = states @ model.matrix
+    for energies in (replicas.energies(), model.energies(states)):
+        assert energies == pytest.approx((states * fields).sum(axis=1) / 2, rel=1e-4)
+    gains = np.delete(states * fields, model.couplings.pinned, axis=1)
     assert (gains > noise).mean() < (0.01 if weights in ("signs", "tenths") else 1e-9)
 
 
@@ -98,7 +100,7 @@ def test_several_states_are_distinct_and_low(monkeypatch):
 
 
 def test_without_a_time_limit_the_seed_decides(monkeypatch):
-    tune(monkeypatch, BRIEF | {"annealing.most_epochs": 3})
+    tune(monkeypatch, BRIEF | {"annealing.most_trials": 1e7})
     q = random_qubo(3000, 8, "signs", is_cut=True)
     first, again, other = (chap.solve_qubo(q, seed=seed, device="cpu").x for seed in (1, 1, 2))
     assert (first == again).all()

@@ -111,7 +111,7 @@ def test_a_semidefinite_search_goes_on_from_its_open_nodes(weights, top, tmp_pat
 def test_annealing_goes_on_with_longer_epochs(tmp_path, monkeypatch):
     q, path, results = random_qubo(2500, 8, is_cut=True), tmp_path / "progress", []
     for epochs in (1, 3):
-        tune(monkeypatch, {"annealing.most_epochs": epochs})
+        tune(monkeypatch, {"annealing.most_trials": 2e5 * 4**epochs})
         results.append(chap.solve_qubo(q, device="cpu", checkpoint=path))
         parts = json.loads(path.read_text())["run"]["parts"]
         assert [part["core"]["epochs"]["done"] for part in parts if "core" in part] == [epochs]

@@ -32,7 +32,7 @@ DEEP = {
 
 def relaxed(cost, steps):
     parameters, random = SemidefiniteParameters(), np.random.default_rng(0)
-    relaxation = Relaxation.at_random(len(cost), parameters.rank, random)
+    relaxation = Relaxation.at_random(len(cost), parameters, random)
     for _ in range(steps):
         relaxation, gram = improve(relaxation.shaken(0.1, random), cost, parameters, lambda: None)
         relaxation = with_new_triangles(relaxation, gram, parameters)

@@ -27,6 +27,12 @@ class Length(NamedTuple):
     by_the_clock: bool  # it takes all the seconds, and the sweeps are only an estimate
 
 
+class Outcome(NamedTuple):
+    best: Spins
+    last: Spins  # the replicas, as they ended
+    recombined: float  # the gain from recombining the population's best with the incumbent
+
+
 @dataclass(frozen=True, eq=False)
 class Epoch:
     model: SpinModel
@@ -37,8 +43,7 @@ class Epoch:
     seed: tuple[int, ...]
     publish: Callable[[Spins], None] | None = None  # takes states on the way
 
-    def run(self, resources: Resources) -> tuple[Spins, Spins]:
-        """The best state that owes nothing to the incumbent, and the last states."""
+    def run(self, resources: Resources) -> Outcome:
         return _Population(self, resources).live()
 
 
@@ -51,9 +56,11 @@ class _Population:
             epoch.model, epoch.length.sweeps, self._random, self._parameters
         )
         self._sweeps, self._done = max(epoch.length.sweeps // self._replicas.cost, 1), 0
+        parameters = self._parameters
+        self._share = max(1 / parameters.reheats, parameters.least_reheat_sweeps / self._sweeps)
         self._started = resources.elapsed()
 
-    def live(self) -> tuple[Spins, Spins]:
+    def live(self) -> Outcome:
         parameters, shape = self._parameters, (self._replicas.count, self._model.size)
         states = 2 * self._random.integers(2, size=shape, dtype=np.int8) - 1
         heat, end = self._random.uniform(*parameters.first_heat), 1 - parameters.last_share
@@ -61,11 +68,14 @@ class _Population:
             states = self._recombine(self._anneal(states, heat, parameters.first_share), end)
         else:
             states = self._anneal(states, heat, end, resamples=True)
-        own = self._merged(states)
-        best = self._merged(np.stack([own, self._epoch.incumbent]))
+        both = np.stack([self._merged(states), self._epoch.incumbent])
+        best, recombined = merge(self._model, both, self._resources)
         self._publish(best)
-        states = self._anneal(np.tile(best, (len(states), 1)), self._reheat(), 1, resamples=True)
-        return own, np.vstack([self._merged(np.vstack([best, states])), states])
+        while (progress := self._progress()) < 1:
+            copies = np.tile(best, (len(states), 1))
+            states = self._anneal(copies, self._reheat(), min(progress + self._share, 1))
+            best = self._merged(np.vstack([best, states]))
+        return Outcome(best, states, recombined)
 
     def _progress(self) -> float:
         length = self._epoch.length
@@ -111,9 +121,8 @@ class _Population:
     def _recombine(self, elite: Spins, end: float) -> Spins:
         """Partners give only small parts, or all would soon hold one state."""
         parameters, model = self._parameters, self._model
-        share = max(1 / parameters.reheats, parameters.least_reheat_sweeps / self._sweeps)
         while (progress := self._progress()) < end:
-            annealed = self._anneal(elite, self._reheat(), min(progress + share, end))
+            annealed = self._anneal(elite, self._reheat(), min(progress + self._share, end))
             for own, offspring in zip(elite, annealed, strict=True):
                 self._resources.abandon_if_late()
                 model.adopt(own, offspring)

@@ -7,8 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from chap.kernels.cpu.containers import compress, random_state
-from chap.kernels.cpu.qubo.metropolis import HIGHEST_FIELD, Couplings, Noise, sweep_chain
+from chap.kernels.cpu.qubo.metropolis import (
+    HIGHEST_FIELD,
+    Couplings,
+    Noise,
+    fill_fields,
+    sweep_chain,
+)
 from chap.kernels.cpu.qubo.partition_crossover import Spins, adopt_parts
+from chap.kernels.cpu.qubo.simd import Singles
 from chap.qubo.parameters import AnnealingParameters
 from chap.qubo.resources import Resources
 from chap.runtime.arrays import Floats
@@ -21,17 +28,18 @@ def new_noise(random: np.random.Generator) -> Noise:
 
 
 class SpinModel:
-    """Any thread may use it. Its energies are on a scale of its own, and only guide the search."""
+    """Any thread may use it. Its energies count in its `unit`, and only guide the search."""
 
     def __init__(self, couplings: sp.csr_array, parameters: AnnealingParameters) -> None:
         self.size: int = couplings.shape[0]
         couplings.sort_indices()  # or SciPy would do so later, behind the views made here
         is_whole = couplings.dtype.kind == "i"
         unit = np.gcd.reduce(couplings.data) if is_whole else np.abs(couplings.data).max(initial=0)
-        values = couplings.data / (unit or 1)
+        self.unit = float(unit or 1)
+        values = couplings.data / self.unit
         self.matrix = sp.csr_array((values, couplings.indices, couplings.indptr), couplings.shape)
         self._exact = rows = compress(self.matrix)
-        weights = abs(self.matrix) @ np.ones(self.size)
+        weights = abs(self.matrix).sum(axis=1)
         pinned = int(weights.argmax())
         weights[pinned] = 0
         self.is_dense = parameters.least_dense * self.size**2 <= len(values) and self.size < 2**16
@@ -47,12 +55,15 @@ class SpinModel:
     def entries(self) -> int:
         return self.size + int(self.matrix.nnz)
 
-    def fields(self, states: Spins) -> Floats:
-        fields: Floats = (self.matrix @ states.T).T
+    def fields(self, states: Spins) -> Singles:
+        """Of one state, or of each row."""
+        fields = np.zeros(states.shape, np.float32)
+        for spins, own in zip(np.atleast_2d(states), np.atleast_2d(fields), strict=True):
+            fill_fields(self.couplings, spins, own)
         return fields
 
     def energies(self, states: Spins) -> Floats:
-        energies: Floats = (self.fields(states) * states).sum(axis=-1) / 2
+        energies: Floats = (self.fields(states) * states).sum(axis=-1, dtype=np.float64) / 2
         return energies
 
     def adopt(self, own: Spins, other: Spins, largest_part: float = 1.0) -> float:
@@ -81,7 +92,7 @@ def measure_ladder(model: SpinModel, resources: Resources) -> tuple[Ladder, Spin
     """By a quick anneal, whose last state is returned too."""
     parameters, random = resources.parameters.annealing, np.random.default_rng(resources.seed)
     noise, spins = new_noise(random), random.choice(np.array([-1, 1], np.int8), model.size)
-    fields, chain = model.fields(spins).astype(np.float32), spins.astype(np.float32)
+    fields, chain = model.fields(spins), spins.astype(np.float32)
     sweeps = math.ceil(parameters.ladder_trials / model.size)
     temperature = math.sqrt(np.square(model.matrix.data).sum() / model.size) or 1.0
     heats, temperatures = list[float](), list[float]()

@@ -81,7 +81,7 @@ class ChainReplicas:
 
     def load(self, states: Spins) -> None:
         self._spins = states.astype(np.float32)
-        self._fields = np.ascontiguousarray(self._model.fields(states), np.float32)
+        self._fields = self._model.fields(states)
 
     def sweep(self, temperatures: Floats) -> None:
         for spins, fields in zip(self._spins, self._fields, strict=True):

@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from chap.kernels.cpu.qubo.partition_crossover import Spins
-from chap.qubo.annealing.epoch import Epoch, Length, merge
+from chap.qubo.annealing.epoch import Epoch, Length, Outcome, merge
 from chap.qubo.annealing.model import SpinModel, measure_ladder
 from chap.qubo.component import Component, Epochs
 from chap.qubo.ising import ising_form, spins_of_state, states_of
 from chap.qubo.local_search import offer_with_neighbours
-from chap.qubo.resources import PASS_SECONDS, Resources
-from chap.qubo.terms import TOLERANCE
+from chap.qubo.resources import Resources
+
+CLOSING_OFFERS = 6  # an epoch takes as long to wind up as so many offers of a state
 
 
 class AnnealingSearch:
@@ -29,42 +30,51 @@ class AnnealingSearch:
         self._ladder, spins = measure_ladder(self._model, resources)
         sweeps = len(self._ladder.heats) * math.ceil(self._parameters.ladder_trials / len(spins))
         self._sweep_seconds = (resources.elapsed() - started) / sweeps  # as last measured
+        started = resources.elapsed()
         self._publish(spins)
+        self._closing_seconds = CLOSING_OFFERS * (resources.elapsed() - started)
         self._fruitless = 0  # epochs in a row
         self.seconds = 0.0
 
     def has_stalled(self) -> bool:
-        parameters, growths = self._parameters, self._component.epochs.growths
-        return self._fruitless >= parameters.patience or growths >= parameters.most_epochs
+        parameters, has_begun = self._parameters, self._component.epochs.done > 0
+        is_too_long = has_begun and self._sweeps() * self._sweep_trials() > parameters.most_trials
+        return self._fruitless >= parameters.patience or is_too_long
 
     def expected_seconds(self) -> float:
         """Of the next epoch, if the time limit allows."""
         return self._sweeps() * self._sweep_seconds
 
-    def _sweeps(self) -> int:
-        parameters, model = self._parameters, self._model
-        trials = model.size + model.entries // (200 if model.is_dense else 10)  # as long as a sweep
-        first = max(parameters.first_trials / trials, parameters.fewest_sweeps)
-        growths = min(self._component.epochs.growths, parameters.most_growths)
+    def _sweep_trials(self) -> int:
+        """A sweep's work, with that of its flips."""
+        return self._model.size + self._model.entries // (200 if self._model.is_dense else 10)
+
+    def _sweeps(self, ahead: int = 0) -> int:
+        parameters = self._parameters
+        first = max(parameters.first_trials / self._sweep_trials(), parameters.fewest_sweeps)
+        growths = min(self._component.epochs.growths + ahead, parameters.most_growths)
         return int(first * parameters.growth**growths)
 
     def advance(self) -> None:
-        """One epoch. If the time does not suffice for a longer one after it, it takes all."""
+        """One epoch. If the time does not suffice for two of the next length, it takes all."""
         resources, parameters, record = self._resources, self._parameters, self._component.epochs
         resources.turn_to("anneal")
         resources.check_time()
         started, sweeps, left = resources.elapsed(), self._sweeps(), resources.seconds_left()
-        seconds = max(parameters.hurry * left - PASS_SECONDS * self._model.entries, left / 2)
-        if is_last := (1 + parameters.growth) * self.expected_seconds() > seconds:
+        seconds = max(parameters.hurry * left - self._closing_seconds, left / 2)
+        if is_last := 2 * self._sweeps(ahead=1) * self._sweep_seconds > seconds:
             sweeps = math.ceil(seconds / self._sweep_seconds)
-        incumbent = spins_of_state(self._component.spectrum.ranking[0][0])
+        spectrum = self._component.spectrum
+        incumbent, before = spins_of_state(spectrum.ranking[0][0]), spectrum.ranking[1].item(0)
         recombines = record.recombined > parameters.recombination_pays * record.improved
         length, seed = Length(sweeps, seconds, is_last), (resources.seed, record.done)
         outcomes = self._run(Epoch(self._model, self._ladder, incumbent, recombines, length, seed))
         self.seconds += (spent := resources.elapsed() - started)
         if outcomes:  # a farm can lose them all
-            improved, recombined = self._collect(incumbent, outcomes)
-            self._fruitless = 0 if improved else self._fruitless + 1
+            self._collect(outcomes)
+            improved = before - spectrum.ranking[1].item(0)
+            recombined = max(outcome.recombined for outcome in outcomes) * self._model.unit / 4
+            self._fruitless = 0 if improved > spectrum.terms.tolerance else self._fruitless + 1
             counts = record.done > 0  # the first improves on a mere descent
             self._component.epochs = Epochs(
                 record.done + 1,
@@ -75,7 +85,7 @@ class AnnealingSearch:
             self._sweep_seconds = self._sweep_seconds if is_last else spent / sweeps
         resources.save(False)
 
-    def _run(self, epoch: Epoch) -> list[tuple[Spins, Spins]]:
+    def _run(self, epoch: Epoch) -> list[Outcome]:
         resources = self._resources
         cores = resources.farm_cores(self.expected_seconds())
         if not cores:
@@ -85,20 +95,16 @@ class AnnealingSearch:
         ]
         return [found for found in resources.run_shards(copies, on_farm=cores > 0) if found]
 
-    def _collect(
-        self, incumbent: Spins, outcomes: list[tuple[Spins, Spins]]
-    ) -> tuple[float, float]:
-        """Returns the gain on the incumbent, and that of recombining independent states."""
+    def _collect(self, outcomes: list[Outcome]) -> None:
         model, spectrum, resources = self._model, self._component.spectrum, self._resources
-        independent = np.vstack([incumbent, *(own for own, _ in outcomes)])
-        merged, recombined = merge(model, independent, resources)
-        best = merge(model, np.vstack([merged, *(last[0] for _, last in outcomes)]), resources)[0]
-        offer_with_neighbours(spectrum, best, resources)
-        for _, last in outcomes if spectrum.top > 1 else ():
-            resources.abandon_if_late(len(last) * model.entries // 8)
-            spectrum.offer(states_of(last))
-        before, after = model.energies(np.stack([incumbent, best])).tolist()
-        return before - after if after < before - TOLERANCE * abs(before) else 0.0, recombined
+        states = [outcome.best for outcome in outcomes]
+        while len(states) > 1:
+            pairs = [np.stack(states[at : at + 2]) for at in range(0, len(states), 2)]
+            states = resources.parallel_map(lambda pair: merge(model, pair, resources)[0], pairs)
+        offer_with_neighbours(spectrum, states[0], resources)
+        for outcome in outcomes if spectrum.top > 1 else ():
+            resources.abandon_if_late(len(outcome.last) * model.entries // 8)
+            spectrum.offer(states_of(outcome.last))
 
     def _publish(self, spins: Spins) -> None:
         self._component.spectrum.offer(states_of(spins[None]))

@@ -96,7 +96,7 @@ class Brancher:
             self._enumerate(node)
             return []
         cost, rest = ising.cost(node)
-        start = node.relaxation or Relaxation.at_random(node.size, parameters.rank, self._random)
+        start = node.relaxation or Relaxation.at_random(node.size, parameters, self._random)
         start = start.shaken(parameters.noise, self._random)
         relaxation, gram = improve(start, cost, parameters, check)
 

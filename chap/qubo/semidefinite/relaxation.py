@@ -1,5 +1,6 @@
 """Rounds of cutting planes on the semidefinite relaxation of one node. None of it need be exact."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -32,8 +33,11 @@ class Relaxation:
     multipliers: Singles
 
     @classmethod
-    def at_random(cls, size: int, rank: int, random: np.random.Generator) -> "Relaxation":
-        vectors = random.standard_normal((-(-rank // TILE) * TILE, size), np.float32)
+    def at_random(
+        cls, size: int, parameters: SemidefiniteParameters, random: np.random.Generator
+    ) -> "Relaxation":
+        rank = min(parameters.rank_factor * math.sqrt(size), parameters.most_rank)
+        vectors = random.standard_normal((math.ceil(rank / TILE) * TILE, size), np.float32)
         vectors /= np.linalg.norm(vectors, axis=0)
         none = np.zeros(0, np.float32)
         return cls(vectors, np.zeros(size, np.float32), np.zeros((0, 3), np.int64), none)
@@ -79,7 +83,7 @@ def improve(
 ) -> tuple[Relaxation, Singles]:
     """Iterate with these triangles. Also returns X, which holds below the diagonal."""
     size, norms = len(cost), row_norms(cost)
-    padded = -(-size // TILE) * TILE
+    padded = math.ceil(size / TILE) * TILE
     low, high, signs = start.pairs()
 
     # Each spin's penalties add up to a fixed part of its scale, which keeps the steps stable.
@@ -136,7 +140,7 @@ def _largest_eigenvalue(cost: Floats, norms: Floats) -> float:
 
 def _in_panels(matrix: Floats | Singles, rows: int) -> Singles:
     """Padded with zeros to so many rows, and to whole panels."""
-    padded = np.zeros((rows, -(-matrix.shape[1] // TILE) * TILE), np.float32)
+    padded = np.zeros((rows, math.ceil(matrix.shape[1] / TILE) * TILE), np.float32)
     padded[: len(matrix), : matrix.shape[1]] = matrix
     return aligned(padded.reshape(rows, -1, TILE).swapaxes(0, 1))
 

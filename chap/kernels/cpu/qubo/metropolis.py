@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from chap.kernels.cpu.containers import Indices, Random, random_below, widen
 from chap.kernels.cpu.idiom import inline, kernel
+from chap.kernels.cpu.qubo.partition_crossover import Spins
 from chap.kernels.cpu.qubo.simd import Singles
 from chap.runtime.arrays import Floats
 
@@ -105,6 +106,19 @@ def sweep_chain(
                     spins[i] = -spins[i]
                     _add_row(couplings, first + at, np.float32(2) * spins[i], fields)
     return uphill
+
+
+@kernel
+def fill_fields(couplings: Couplings, spins: Spins, fields: Singles) -> None:
+    """`fields` must be zero."""
+    for i in range(len(spins)):
+        if len(couplings.other):
+            total = 0.0
+            for k in range(couplings.start[i], couplings.start[i + 1]):
+                total += couplings.value[k] * spins[couplings.other[k]]
+            fields[i] = total
+        else:
+            _add_row(couplings, i, np.float32(spins[i]), fields)
 
 
 @inline
