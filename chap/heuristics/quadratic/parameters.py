@@ -54,6 +54,13 @@ class TabuParameters(LocalSearchParameters):
 
 
 @dataclass(frozen=True)
+class EnumerationParameters(WorkerParameters):
+    share: Share = Share(1.5)
+    size: PositiveCount = 24  # binaries
+    elite_bias: Positive = 3.0  # a point's rank is drawn as u to this power
+
+
+@dataclass(frozen=True)
 class PolishParameters(WorkerParameters):
     share: Share = Share(8, earns=False)
     warm_push: Fraction = 1e-3  # keeps near to the point, where there are other local optima
@@ -71,6 +78,7 @@ class ExplorationParameters(WorkerParameters):
 SECTIONS: dict[str, WorkerParameters] = {
     "quad-anneal": AnnealingParameters(),
     "quad-tabu": TabuParameters(),
+    "quad-qubo": EnumerationParameters(),
     "quad-polish": PolishParameters(),
     "quad-explore": ExplorationParameters(),
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chap.heuristics.quadratic import continuous, local_search
+from chap.heuristics.quadratic import continuous, enumeration, local_search
 from chap.kernels.cpu.quadratic.annealing import anneal, new_annealer
 from chap.kernels.cpu.quadratic.exploration import explore, new_explorer
 from chap.kernels.cpu.quadratic.tabu import new_tabu, search
@@ -10,7 +10,13 @@ from chap.model import Model
 from chap.presolve.quadratic_space import QuadraticSpace
 from chap.presolve.reformulation.logic import reformulate
 
-WORKERS = (local_search.ANNEALER, local_search.TABU, continuous.POLISHER, continuous.EXPLORER)
+WORKERS = (
+    local_search.ANNEALER,
+    local_search.TABU,
+    enumeration.WORKER,
+    continuous.POLISHER,
+    continuous.EXPLORER,
+)
 
 
 def _tiny_space() -> QuadraticSpace:
