@@ -19,6 +19,7 @@ from chap.kernels.cuda.startup import gpu_has_failed
 from chap.model.model import Model, as_vector
 from chap.model.options import Device, Options, Preset, default_threads
 from chap.model.result import Incumbent, Result
+from chap.model.stops import Stops
 from chap.runtime.arrays import Floats
 from chap.runtime.device import GpuChoice
 from chap.runtime.errors import StopSearch
@@ -28,7 +29,7 @@ GPU_DETECTION_SECONDS = 5.0  # the longest that a finished search waits to name 
 
 
 class Search:
-    """A search that starts at once and runs until `stop`, a limit or a proof.
+    """A search that starts at once and runs until `stop`, a limit, a stop or a proof.
 
     The arguments are those of `solve`, but there is no time limit unless one is given, and
     `on_incumbent` is called in a thread of the search. Any thread may call any method.
@@ -48,10 +49,17 @@ class Search:
         start: Start | None = None,
         on_incumbent: Callable[[Incumbent], object] | None = None,
         cluster: str | None = None,
+        gap: float | None = None,
+        absolute_gap: float | None = None,
+        target: float | None = None,
+        stall: float | None = None,
     ) -> None:
         names = None if workers is None else _as_list(workers)
         count = default_threads() if threads is None else threads
-        options = Options(time_limit, count, device, seed, work_limit, preset, names is not None)
+        stops = Stops(gap, absolute_gap, target, stall)
+        options = Options(
+            time_limit, count, device, seed, work_limit, preset, names is not None, stops
+        )
         if device == "gpu" and cluster is None:
             warmup(device, threads=count, wait=False)
         self.model = model if isinstance(model, Model) else read_model(model)
@@ -170,18 +178,18 @@ class Search:
         clock, stopping = self._clock, self._portfolio.scheduler.stopping
         choice = GpuChoice(self._options.device, self._wake, quietly=bool(self._hub))
         try:
-            while (
-                not stopping.is_set() and (left := self._options.time_limit - clock.elapsed()) > 0
-            ):
+            while not stopping.is_set():
                 if self._portfolio.has_started_all:
                     choice.begin()
-                self._deliver_incumbent(min(left, threading.TIMEOUT_MAX))
+                self._deliver_incumbent(min(self._portfolio.keep_watch(), threading.TIMEOUT_MAX))
                 choice.raise_failure()
         except BaseException as failure:
             self._failure = failure
         try:
             self._shut_down()
             left = min(self._options.time_limit - clock.elapsed(), GPU_DETECTION_SECONDS)
+            if self._portfolio.has_met_stop and self._options.device == "auto":
+                left = 0.0
             has_gpu = choice.end(max(left, 0)) and not gpu_has_failed()
             on_gpu = (
                 self._hub.has_used_gpu if self._hub else has_gpu and self._portfolio.wants_gpu()

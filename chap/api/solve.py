@@ -29,12 +29,18 @@ def solve(
     start: Start | None = None,
     on_incumbent: Callable[[Incumbent], object] | None = None,
     cluster: str | None = None,
+    gap: float | None = None,
+    absolute_gap: float | None = None,
+    target: float | None = None,
+    stall: float | None = None,
 ) -> Result:
     """Search for the best solution of a model, or of a model file.
 
-    The search ends at a limit, at a proof, or at Ctrl-C, and returns the best solution so far. Its
-    clock starts once the model is read and the CPU kernels are loaded. `on_incumbent` is called
-    in the calling thread for each new best solution. `docs/python.md` explains every argument.
+    The search ends at a limit, at a proof, at Ctrl-C, or at the first of these stops: a relative
+    `gap` or an `absolute_gap` to the bound, an objective as good as `target`, or `stall` seconds
+    without a better solution. It returns the best solution so far. Its clock starts once the model
+    is read and the CPU kernels are loaded. `on_incumbent` is called in the calling thread for each
+    new best solution. `docs/python.md` explains every argument.
     """
     incumbents: queue.SimpleQueue[Incumbent] = queue.SimpleQueue()
     latest: Incumbent | None = None
@@ -62,6 +68,10 @@ def solve(
         start=start,
         on_incumbent=receive,
         cluster=cluster,
+        gap=gap,
+        absolute_gap=absolute_gap,
+        target=target,
+        stall=stall,
     )
     with search, contextlib.suppress(StopSearch):
         try:

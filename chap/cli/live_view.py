@@ -13,13 +13,10 @@ from rich.table import Table
 import chap
 from chap.cli.terminal import log
 from chap.cli.view import worker_rows
+from chap.model.result import relative_gap
 
 RECENT = 6  # improvements that are shown
 WIDTH = 64
-
-
-def relative_gap(objective: float, bound: float) -> float:
-    return abs(objective - bound) / max(abs(objective), abs(bound)) if objective != bound else 0.0
 
 
 class _AboveTheView(logging.Handler):

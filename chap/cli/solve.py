@@ -36,7 +36,7 @@ from chap.cli.view import choose_view
 # A smaller model is mostly solved before a GPU has started.
 SMALL_FILE, SMALL_MODEL = 250_000, 5000  # bytes, nonzeros
 REFRESH_SECONDS = 0.15
-OUTPUT, TUNING = "Output", "Tuning"  # panels of the help
+STOPS, OUTPUT, TUNING = "Stops", "Output", "Tuning"  # panels of the help
 
 
 class Preset(StrEnum):
@@ -47,6 +47,13 @@ class Preset(StrEnum):
 def _path_option(metavar: str, help: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(
         metavar=metavar, help=help, rich_help_panel=OUTPUT
+    )
+    return option
+
+
+def _stop_option(metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar=metavar, help=help, rich_help_panel=STOPS
     )
     return option
 
@@ -64,6 +71,16 @@ def solve(
         typer.Option(
             metavar="FILE", help="A solution to start from. It may be partial or infeasible."
         ),
+    ] = None,
+    gap: Annotated[
+        float | None, _stop_option("G", "Stop at this relative gap to the bound; 0.01 is 1 %.")
+    ] = None,
+    absolute_gap: Annotated[
+        float | None, _stop_option("G", "Stop at this distance from the bound.")
+    ] = None,
+    target: Annotated[float | None, _stop_option("V", "Stop at an objective this good.")] = None,
+    stall: Annotated[
+        float | None, _stop_option("S", "Stop so many seconds after the last improvement.")
     ] = None,
     solution: Annotated[
         Path | None, _path_option("FILE", "Keep the best solution in this file.")
@@ -140,6 +157,10 @@ def solve(
                 start=start,
                 on_incumbent=on_incumbent,
                 cluster=cluster,
+                gap=gap,
+                absolute_gap=absolute_gap,
+                target=target,
+                stall=stall,
             )
             signals = record_signals()
         with search:
@@ -214,6 +235,8 @@ def _summary(result: chap.Result) -> str:
     for label, value in (("bound", result.bound), ("objective", result.objective)):
         if value is not None:
             facts.insert(1, f"{label} {value:.15g}")
+    if result.ended_by != "proof":  # of which the status tells
+        facts.append(f"ended by {result.ended_by.replace('_', ' ')}")
     return ", ".join(facts)
 
 

@@ -1,9 +1,10 @@
 """The settings of one search, checked."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Literal, get_args
 
+from chap.model.stops import Stops, as_number
 from chap.runtime.device import Device as Device
 from chap.runtime.errors import InputError
 from chap.runtime.machine import usable_cores
@@ -19,7 +20,7 @@ def default_threads() -> int:
 
 
 def _is_positive(value: object) -> bool:
-    return isinstance(value, Real) and float(value) > 0
+    return as_number(value) > 0
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Options:
     work_limit: float | None = None
     preset: Preset = "default"
     has_chosen_workers: bool = False  # the user has named them
+    stops: Stops = Stops()
 
     @property
     def allows_outside_mip(self) -> bool:

@@ -1,11 +1,30 @@
 """What a search hands back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
 from chap.runtime.arrays import Floats
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
+Ending = Literal[
+    "proof",
+    "time_limit",
+    "work_limit",
+    "gap",
+    "absolute_gap",
+    "target",
+    "stall",
+    "interrupt",
+    "exhaustion",
+]
+
+
+def relative_gap(objective: float, bound: float) -> float:
+    """|objective - bound| / |objective|, as HiGHS and Gurobi define it."""
+    if objective == bound:
+        return 0.0
+    return abs(objective - bound) / abs(objective) if objective else math.inf
 
 
 @dataclass(frozen=True)
@@ -45,3 +64,11 @@ class Result:
     workers: dict[str, WorkerStats] = field(repr=False)
     device: Literal["cpu", "gpu"]
     seconds: float
+    ended_by: Ending = "proof"
+
+    @property
+    def gap(self) -> float | None:
+        """|objective - bound| / |objective|, if there are both."""
+        if self.objective is None or self.bound is None:
+            return None
+        return relative_gap(self.objective, self.bound)

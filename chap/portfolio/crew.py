@@ -49,7 +49,7 @@ class Crew:
         with_gpu = any(worker.needs_gpu for worker in self.workers)
         if configuration.load_whole:
             with_gpu = options.device != "cpu" and has_driver()
-        self.scheduler = Scheduler(options, clock, rewards, outcome.is_settled, with_gpu)
+        self.scheduler = Scheduler(options, clock, rewards, outcome.ending, with_gpu)
         self.highs = HighsLauncher(repeatable=options.work_limit is not None)
         self.factory = TaskFactory(options, self.highs, clock, self.parameters.tasks)
         self.has_called_everyone = False

@@ -10,7 +10,8 @@ import numpy as np
 
 from chap.model import Model
 from chap.model.feasibility import TOLERANCE
-from chap.model.result import Improvement, Incumbent, Status
+from chap.model.result import Ending, Improvement, Incumbent, Status
+from chap.model.stops import Stops
 from chap.portfolio.clock import Clock
 from chap.portfolio.verifier import Solution, Verifier
 from chap.presolve.program import cost_factor
@@ -30,8 +31,9 @@ class Outcome:
         model: Model,
         clock: Clock,
         on_gain: Callable[[str, float, float], None] = lambda *_: None,
+        stops: Stops | None = None,
     ) -> None:
-        self.model = model
+        self.model, self._stops = model, stops or Stops()
         self.verifier = Verifier(model)
         self.best: Incumbent | None = None
         self.value = math.inf
@@ -84,7 +86,8 @@ class Outcome:
     def end_at_vertex(self, x: Floats | None = None) -> None:
         """Let this vertex, or else the best one so far, take the incumbent's place.
 
-        It may be worse by what the incumbent owes to the tolerance, unless that costs a proof.
+        It may be worse by what the incumbent owes to the tolerance, unless that costs a proof or
+        a stop.
         """
         vertex = self._vertex if x is None else self.verifier.verify(x)
         if vertex is None or self.best is None:
@@ -93,7 +96,8 @@ class Outcome:
         is_as_good = value <= self.value + self.leeway + 1e-12 * max(1.0, abs(value))
         costs_proof = self.status() == "optimal" and self._bound < value - self.tolerance()
         is_new = not np.allclose(vertex.x, self.best.x, rtol=1e-13, atol=1e-13)
-        if not is_as_good or not is_new or costs_proof:
+        costs_stop = self._stop_at(self.best.objective) and not self._stop_at(vertex.objective)
+        if not is_as_good or not is_new or costs_proof or costs_stop:
             return
         with self._lock:
             if value < self.value - self.tolerance():
@@ -148,6 +152,22 @@ class Outcome:
 
     def is_settled(self) -> bool:
         return self.status() not in ("feasible", "unknown")
+
+    def ending(self) -> Ending | None:
+        """Why the search need not go on."""
+        if self.is_settled():
+            return "proof"
+        if (best := self.best) is None:
+            return None
+        return self._stop_at(best.objective) or ("stall" if self.patience() <= 0 else None)
+
+    def patience(self) -> float:
+        """The seconds until the search counts as stalled, if it finds nothing better."""
+        best, stall = self.best, self._stops.stall
+        return best.time + stall - self._clock.elapsed() if best and stall else math.inf
+
+    def _stop_at(self, objective: float) -> Ending | None:
+        return self._stops.met_by(objective, self.bound(), self.model.maximize)
 
     def bound(self) -> float | None:
         """The proven bound in the model's own sense."""

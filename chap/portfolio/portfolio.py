@@ -34,6 +34,9 @@ log = logging.getLogger("chap")
 STOPPING_SECONDS = 0.2
 LOADING_SECONDS = 2.0  # the most that stopping waits for kernels, which may be compiling
 ARCHIVE_SECONDS = 0.04
+# A gap, a target or a stall is met within 0.1 s, so these allowances shrink to this part.
+HASTE = 0.25
+HASTY_VERTEX_SECONDS = 0.04
 
 
 class Portfolio:
@@ -46,7 +49,7 @@ class Portfolio:
         self._names = [*configuration.awaited, *(worker.name for worker in configuration.workers)]
         rewards = Rewards(options.threads, configuration.parameters.rewards)
         self.clock = Clock()
-        self.outcome = Outcome(model, self.clock, on_gain=rewards.credit)
+        self.outcome = Outcome(model, self.clock, rewards.credit, options.stops)
         self._crew = Crew(configuration, options, self.clock, rewards, self.outcome)
         self.scheduler = self._crew.scheduler
         self._search: ModelSearch | None = None
@@ -60,6 +63,22 @@ class Portfolio:
     def has_started_all(self) -> bool:
         """Of the workers."""
         return self._crew.has_called_everyone
+
+    @property
+    def has_met_stop(self) -> bool:
+        return self.scheduler.ended_by in ("gap", "absolute_gap", "target", "stall")
+
+    def keep_watch(self) -> float:
+        """Stop the search if it is done, though all its threads may be in long slices.
+
+        Returns the seconds after which to look again, if there is no news before.
+        """
+        left = self._options.time_limit - self.clock.elapsed()
+        patience = self.outcome.patience()
+        # With a work limit, only the clock may end a slice early, or runs would not repeat.
+        if self._options.work_limit is None or min(left, patience) <= 0:
+            self.scheduler.stop_if_done()
+        return max(min(left, patience), 0.0)
 
     def start(self, point: Floats | None = None) -> None:
         self.scheduler.add(Task("setup", self._set_up(), lambda: 1.0))
@@ -122,14 +141,15 @@ class Portfolio:
         self.scheduler.stop()
         self.outcome.close()
         self.clock.wait_until_running(LOADING_SECONDS)
-        until, highs = time.perf_counter() + STOPPING_SECONDS, self._crew.highs
+        part = HASTE if self.has_met_stop else 1.0
+        until, highs = time.perf_counter() + part * STOPPING_SECONDS, self._crew.highs
         try:
             if search := self._search:
                 end_at_vertex(self.outcome, search.formulation, highs, self._vertex_seconds())
-            self._archive.keep(self._pools(), ARCHIVE_SECONDS)
+            self._archive.keep(self._pools(), part * ARCHIVE_SECONDS)
         finally:
             highs.close()
-            self.scheduler.join(max(until, time.perf_counter() + STOPPING_SECONDS / 2))
+            self.scheduler.join(max(until, time.perf_counter() + part * STOPPING_SECONDS / 2))
             if search := self._search:
                 search.cancel()
             self._search = None
@@ -137,8 +157,9 @@ class Portfolio:
     def _vertex_seconds(self) -> float:
         left = max(self._options.time_limit - self.clock.elapsed(), 0.0) + LATE_SECONDS
         # With a work limit, a cap in seconds would keep the run from repeating.
-        is_timed = self._options.work_limit is None or self.scheduler.was_interrupted
-        return min(left, USUAL_SECONDS) if is_timed else left
+        is_timed = self._options.work_limit is None or self.scheduler.ended_by == "interrupt"
+        most = HASTY_VERTEX_SECONDS if self.has_met_stop else USUAL_SECONDS
+        return min(left, most) if is_timed else left
 
     def result(self, device: Literal["cpu", "gpu"]) -> Result:
         outcome, effort = self.outcome, self.scheduler.statistics()
@@ -155,6 +176,7 @@ class Portfolio:
             },
             device=device,
             seconds=self.clock.elapsed(),
+            ended_by=self.scheduler.ended_by,
         )
 
     def _set_up(self) -> Slices:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from chap.model.options import Options
+from chap.model.result import Ending
 from chap.portfolio.clock import Clock
 from chap.portfolio.rewards import Account, Rewards
 from chap.portfolio.worker import IDLE, TO_CORES, TO_GPU, WORK_PER_SECOND, Slices
@@ -67,15 +68,15 @@ class Scheduler:
         options: Options,
         clock: Clock,
         rewards: Rewards,
-        is_settled: Callable[[], bool],
+        ending: Callable[[], Ending | None],
         with_gpu: bool = False,
     ) -> None:
         self._seconds: dict[str, float] = {}
         self.calls: Counter[str] = Counter()
         self.stopping = threading.Event()
         self.on_stop: Callable[[], object] = lambda: None  # any thread may call it, and often
-        self.was_interrupted = True  # until a limit or a proof ends the search
-        self._clock, self._rewards, self._is_settled = clock, rewards, is_settled
+        self.ended_by: Ending = "interrupt"  # once it is stopping
+        self._clock, self._rewards, self._ending = clock, rewards, ending
         self._time_limit, self._work_limit = options.time_limit, options.work_limit
         self._work = 0
         self._quantum = QUANTUM_SECONDS * options.threads * (options.work_limit is None)
@@ -99,9 +100,12 @@ class Scheduler:
         for thread in self._threads:
             thread.start()
 
-    def stop(self) -> None:
-        """Let no further slice begin."""
-        self.stopping.set()
+    def stop(self, reason: Ending = "interrupt") -> None:
+        """Let no further slice begin. The first reason stands."""
+        with self._lock:
+            if not self.stopping.is_set():
+                self.ended_by = reason
+                self.stopping.set()
         self.on_stop()
 
     def join(self, until: float) -> None:
@@ -120,7 +124,7 @@ class Scheduler:
         while not self.stopping.is_set():
             if task := self._next_task(lane) or self._wait_for_task(lane):
                 self._run_turn(task)
-                self._stop_if_done()
+                self.stop_if_done()
         self._wake(lane, math.inf)
         while task := self._next_task(lane):
             self._end(task)
@@ -133,18 +137,20 @@ class Scheduler:
                     return task
                 self.stopping.wait(NAP_SECONDS)
                 self._wake(lane, self._clock.elapsed())
-                self._stop_if_done()
+                self.stop_if_done()
         return None
 
-    def _stop_if_done(self) -> None:
-        out_of_work = self._work_limit is not None and self._work >= self._work_limit
-        out_of_time = self._clock.elapsed() >= self._time_limit
+    def stop_if_done(self) -> None:
         with self._lock:
-            out_of_tasks = not any(lane.tasks for lane in self._lanes)
-        is_done = out_of_work or out_of_time or out_of_tasks or self._is_settled()
-        if is_done and not self.stopping.is_set():
-            self.was_interrupted = False
-            self.stop()
+            has_tasks = any(lane.tasks for lane in self._lanes)
+        if reason := self._ending():
+            self.stop(reason)
+        elif self._work_limit is not None and self._work >= self._work_limit:
+            self.stop("work_limit")
+        elif self._clock.elapsed() >= self._time_limit:
+            self.stop("time_limit")
+        elif not has_tasks:
+            self.stop("exhaustion")
 
     def _next_task(self, lane: Lane) -> Task | None:
         with self._lock:

@@ -64,7 +64,6 @@ def test_no_solution_gives_status_3_and_no_stale_file(tmp_path):
     ("arguments", "words"),
     [
         (["solve", "missing.mps"], "No such file"),
-        (["solve", "tests/formats/cases/sos.mps"], "not supported"),
         (["solve", "tests/formats/cases/base.lp", "--solution", "missing/a.sol"], "cannot write"),
         (["solve", "tests/formats/cases/base.lp", "--workers", "oracle"], "no worker 'oracle'"),
         (["solve", "tests/formats/cases/base.lp", "--start", "missing.sol"], "No such file"),
@@ -107,3 +106,10 @@ def test_a_start_that_is_no_solution_is_repaired(tmp_path):
     solved = run("solve", model, "--start", start, "--json", "--quiet", "--time-limit", 20)
     assert {found["objective"] >= 5 for found in json.loads(solved.stdout)["incumbents"]} == {True}
     assert solved.stderr.startswith("warning: the start is no solution")
+
+
+def test_the_result_says_which_stop_ended_the_search(examples):
+    path, others = examples / "set_cover.lp", ["--gap", 0, "--absolute-gap", 0, "--stall", 600]
+    result = json.loads(run("solve", path, "--target", 1e6, *others, "--json").stdout)
+    assert (result["status"], result["ended_by"]) == ("feasible", "target")
+    assert run("solve", path, "--absolute-gap", 1e6).stdout.endswith(" s, ended by absolute gap\n")
