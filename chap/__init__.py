@@ -32,6 +32,7 @@ __all__ = [
     "solve",
     "solve_qubo",
     "warmup",
+    "write_model",
     "write_solution",
 ]
 

@@ -6,6 +6,7 @@ from chap.api.search import Search as Search
 from chap.api.solve import solve as solve
 from chap.api.warmup import warmup as warmup
 from chap.formats import read_model as read_model
+from chap.formats import write_model as write_model
 from chap.formats.qubo import read_qubo as read_qubo
 from chap.formats.solution import read_solution as read_solution
 from chap.formats.solution import write_solution as write_solution

@@ -22,6 +22,10 @@ MOST_NONZEROS, MOST_ROWS_OR_COLUMNS = 1_000_000_000, 250_000_000
 # Bounds that cross by no more than the feasibility tolerance, or by the rounding error of a long
 # sum, are equal.
 _CROSSING, _RELATIVE_CROSSING = 1e-6, 1e-13
+# Arguments of a Model.
+_BY_COLUMN = ("cost", "lower", "upper", "integer", "semicontinuous")
+_BY_ROW = ("row_lower", "row_upper")
+_LOGIC = ("indicators", "sos1", "sos2", "general_constraints")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -152,6 +156,27 @@ class Model:
     def is_linear(self) -> bool:
         return not self.products.size and not self.logic.size
 
+    def replace(self, **changes: Any) -> "Model":
+        """A new model, with these arguments of `Model` in place of its own.
+
+        For a vector, a mapping from names or indices to values changes only those entries.
+        """
+        arguments: dict[str, Any] = {
+            name: getattr(self, name)
+            for name in (*_BY_COLUMN, *_BY_ROW, "matrix", "offset", "maximize", *_LOGIC)
+        }
+        arguments |= {
+            "names": self._names.given,
+            "row_names": self._row_names.given,
+            "quadratic_cost": self.quadratic_cost if OBJECTIVE in self.products.row else None,
+            "quadratic_rows": self.products.where(self.products.row != OBJECTIVE),
+        }
+        for label, change in changes.items():
+            if isinstance(change, Mapping) and label in (*_BY_COLUMN, *_BY_ROW):
+                names = self._row_names if label in _BY_ROW else self._names
+                changes[label] = _with_entries(label, arguments[label], change, names)
+        return Model(**arguments | changes)
+
     def __repr__(self) -> str:
         return f"<Model: {self}>"
 
@@ -181,6 +206,12 @@ def bounds_cross(lower: ArrayLike, upper: ArrayLike) -> Flags:
     low, high = (np.clip(as_reals("a bound", side), -INFINITY, INFINITY) for side in (lower, upper))
     allowed = np.maximum(_CROSSING, _RELATIVE_CROSSING * np.abs(low))
     return np.asarray((low - high > allowed) | (low == INFINITY) | (high == -INFINITY))
+
+
+def _with_entries(label: str, old: ArrayLike, entries: Mapping[Any, Any], names: Names) -> Floats:
+    vector = np.array(old, float)
+    vector[names.find(label, entries)] = _shaped(label, list(entries.values()), len(entries))
+    return vector
 
 
 def _shaped(label: str, values: ArrayLike, length: int | None) -> Floats:

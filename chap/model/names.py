@@ -1,7 +1,9 @@
 """The names of a model's rows or columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from chap.model.numbers import as_indices
+from chap.runtime.arrays import Ints
 from chap.runtime.errors import InputError
 
 
@@ -16,14 +18,30 @@ class Names:
         self.count, self._prefix = count, prefix
         self._packed = None if names is None else _pack(label, names, count)
 
+    @property
+    def given(self) -> PackedNames | None:
+        """As the argument for another model."""
+        return PackedNames(self._packed) if self._packed else None
+
     def unpack(self) -> tuple[str, ...]:
         if not self._packed:
             return tuple(f"{self._prefix}{index}" for index in range(self.count))
         return tuple(self._packed.split("\n"))
 
+    def find(self, label: str, keys: Collection[str | int]) -> Ints:
+        """The index of each key, which is a name, or an index already."""
+        named = [key for key in keys if isinstance(key, str)]
+        index = {name: at for at, name in enumerate(self.unpack())} if named else {}
+        if unknown := [name for name in named if name not in index]:
+            raise InputError(f"{label}: the model has no {unknown[0]!r}")
+        places = [index[key] if isinstance(key, str) else key for key in keys]
+        return as_indices(label, places, self.count)
+
 
 def _pack(label: str, names: Sequence[str], count: int) -> str:
     if isinstance(names, PackedNames):
+        if names and names.count("\n") + 1 != count:
+            raise InputError(f"{label} must hold {count} different names")
         return names
     try:
         names = list(names)

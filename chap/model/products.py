@@ -28,6 +28,10 @@ class Products(NamedTuple):
         if cost is not None:
             parts.append(_of_matrix("quadratic_cost", OBJECTIVE, cost, shape[1]))
         if isinstance(rows, Products):
+            if (rows.row >= shape[0]).any() or (
+                np.maximum(rows.first, rows.second) >= shape[1]
+            ).any():
+                raise InputError("quadratic_rows holds a term outside the matrix")
             parts.append(rows._replace(value=as_finite("a quadratic term", rows.value)))
         elif isinstance(rows, Mapping):
             for row in as_indices("quadratic_rows", list(rows), shape[0]).tolist():

@@ -8,7 +8,7 @@ import pytest
 from chap.formats import text
 from chap.formats.mps.by_block import read_by_block
 from chap.formats.mps.by_line import read_by_line
-from chap.formats.mps.words import NameIndex, NotPlainError
+from chap.formats.words import NameIndex, NotPlainError
 
 NAMES = ["x{}", "Größe_{}", "seven__{}", "a_name_of_many_more_than_sixteen_bytes[{}]", "${}", "{}"]
 VALUES = ["1", "-2.5", "0", "+.5", "1e-9", "3.0000000000000004", "-7E+2"]

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from chap.formats.mps.by_block import read_by_block
 from chap.formats.mps.by_line import read_by_line
-from chap.formats.mps.words import NotPlainError
 from chap.formats.text import Text, open_text
+from chap.formats.words import NotPlainError
 from chap.model import Model
 
 log = logging.getLogger("chap")

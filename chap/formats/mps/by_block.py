@@ -13,8 +13,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from chap.formats.mps import keywords
-from chap.formats.mps.words import NameIndex, NotPlainError, WordBlock, Words, packed, require
 from chap.formats.text import LONGEST_LINE, Text
+from chap.formats.words import NameIndex, NotPlainError, WordBlock, Words, packed, require
 from chap.model.model import INFINITY, Model
 from chap.runtime.arrays import Flags, Floats, Ints
 from chap.runtime.errors import InputError

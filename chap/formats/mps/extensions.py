@@ -7,7 +7,7 @@ from chap.formats.text import FormatError, coefficient, is_number, number, quote
 from chap.model.logic import Function
 
 # Gurobi's general constraints, so that one that is not supported is refused by its name.
-_KINDS = (
+KINDS = (
     *("MIN", "MAX", "ABS", "AND", "OR", "PWL"),
     *("NORM", "POLY", "EXP", "EXPA", "LOG", "LOGA", "LOGISTIC", "POW", "SIN", "COS", "TAN", "NL"),
 )
@@ -105,9 +105,7 @@ class Extensions:
         """A head such as `MAX name`, or one of the lines below it."""
         are_variables = all(word in self._builder.columns for word in fields)
         is_first_line = self._function and not self._lines
-        if fields[0].upper() in _KINDS and not (
-            are_variables and (is_first_line or not fields[1:])
-        ):
+        if fields[0].upper() in KINDS and not (are_variables and (is_first_line or not fields[1:])):
             self.end()
             self._function, self._lines = function_named(fields[0]), []
         elif self._function:

@@ -3,8 +3,8 @@
 import re
 
 from chap.formats.builder import OBJECTIVE, ModelBuilder, unsupported
-from chap.formats.lp_dialects import dialect_of
-from chap.formats.lp_tokens import Scanner
+from chap.formats.lp.dialects import dialect_of
+from chap.formats.lp.tokens import Scanner
 from chap.formats.text import FormatError, Text, coefficient, number, quote
 from chap.model.model import INFINITY
 

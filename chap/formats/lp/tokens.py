@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from chap.formats.builder import unsupported
-from chap.formats.lp_dialects import Dialect
+from chap.formats.lp.dialects import Dialect
 from chap.formats.text import FormatError, quote
 
-_SECTIONS = {
+SECTIONS = {
     "minimize": r"min(imi[sz]e|imum)?",
     "maximize": r"max(imi[sz]e|imum)?",
     "rows": r"subject\s+to:?|such\s+that|s\.t\.|st\.?"
@@ -26,33 +26,35 @@ _SECTIONS = {
     "sos": r"sos",
     "end": r"end",
 }
-_LISTS = ("generals", "binaries", "semis")
+LISTS = ("generals", "binaries", "semis")
+# The words that some reader takes for a keyword, or for the start of one, in any case.
+RESERVED = "|".join([*SECTIONS.values(), "subject|such|lazy|user|free|inf|infinity|nan"])
 # A keyword opens a line. Followed by a colon or a comparison, it is a row's or a column's name.
 _KEYWORD = re.compile(
-    r"\s*+(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _SECTIONS.items()) + ")"
+    r"\s*+(?:" + "|".join(f"(?P<{name}>{words})" for name, words in SECTIONS.items()) + ")"
     r"(?=\s|$)(?!\s*[:<>=]|\s+free\s*$)",
     re.IGNORECASE,
 )
 _BRACKETS = r"\[(?:[^\s\[\]]++|\[(?:[^\s\[\]]++|\[[^\s\]]*+\])*+\])*+\]"
-_NAME = rf"[^\s\d.,+\-*^<>=:\[\]](?:[^\s+\-*^<>=:\[\]]++|{_BRACKETS})*+"
+NAME = rf"[^\s\d.,+\-*^<>=:\[\]](?:[^\s+\-*^<>=:\[\]]++|{_BRACKETS})*+"
 _NUMBER = r"(?>(?:\d+[.{}]?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
 _DECIMAL = _NUMBER.format("")
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER.format(',')})|(?P<arrow><?->)|(?P<sign>[+-])"
-    rf"|(?P<comparison>[<>]=?|=[<>=]?)|(?P<label>{_NAME})\s*+:|(?P<name>{_NAME})|(?P<other>\S)"
+    rf"|(?P<comparison>[<>]=?|=[<>=]?)|(?P<label>{NAME})\s*+:|(?P<name>{NAME})|(?P<other>\S)"
 )
-_TERM = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+(?!(?i:inf|nan))({_NAME})(?!\s*+:)"
+_TERM = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+(?!(?i:inf|nan))({NAME})(?!\s*+:)"
 _SQUARE = r"\^\s*+2(?![\w.])"
-_PRODUCT = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+({_NAME})\s*+(?:\*\s*+({_NAME})|{_SQUARE})"
+_PRODUCT = rf"\s*+([+-])\s*+({_DECIMAL}|)\s*+({NAME})\s*+(?:\*\s*+({NAME})|{_SQUARE})"
 _LABEL = re.compile(r"([^\s:<>=]++)\s*+:")
 _MAY_BE_GLUED = re.compile(r"\s[\d.]++[^\s\d.]|[+-](?<=\S.)")  # a far cheaper search
-_GLUED = re.compile(rf"(?<!\S)(?:{_DECIMAL}|{_NAME}[+-]{_DECIMAL}?)({_NAME})(?!\S)")
+_GLUED = re.compile(rf"(?<!\S)(?:{_DECIMAL}|{NAME}[+-]{_DECIMAL}?)({NAME})(?!\S)")
 
 # For the files of a known writer, in which only spaces end a name.
 _NO_NAME = rf"(?:[+-]?{_NUMBER.format(',')}|[+\-\[\]*^]|[<>]=?|=[<>=]?|<?->)(?!\S)"
 _SPACED_LABEL = re.compile(r"(\S.*?):(?!\S)")
 _SPACED_COMMENT = re.compile(r"^\s*\\.*|\s\\(?![^\s*]).*|(?<=\d)\s+\\[^<>=+\-]*$")
-_SCIP_OMISSION = re.compile(r"\\\s+\[(\w+)\] <")
+SCIP_OMISSION = re.compile(r"\\\s+\[(\w+)\] <")
 _WORD = re.compile(r"\S*")
 
 
@@ -166,7 +168,7 @@ class Scanner:
         """The numbered lines that hold more than a comment, without it."""
         for number, code in enumerate(lines, 1):
             if "\\" in code:
-                if self.dialect and (omitted := _SCIP_OMISSION.match(code)):
+                if self.dialect and (omitted := SCIP_OMISSION.match(code)):
                     self.line = number
                     raise unsupported(f"{omitted[1]} constraints, which SCIP writes as comments,")
                 code = _SPACED_COMMENT.sub("", code) if self.dialect else code.partition("\\")[0]
@@ -181,7 +183,7 @@ class Scanner:
             return True
         if kind == "end" and is_last:
             return True
-        is_variable, in_list = word in self._columns, self._section in _LISTS
+        is_variable, in_list = word in self._columns, self._section in LISTS
         is_indented = _indent(self._code) > self._margin
         if is_indented and self.dialect:
             if in_list and not is_variable and word.lower() in ("generals", "binaries"):

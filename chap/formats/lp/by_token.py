@@ -1,4 +1,4 @@
-"""Reads LP files in CPLEX's grammar, or as the program that wrote them means them."""
+"""The general LP reader. It defines what a file means, and gives all warnings and errors."""
 
 import math
 from collections import Counter
@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from chap.formats.builder import OBJECTIVE, ModelBuilder, shared_name, unsupported
-from chap.formats.lp_expressions import INFINITIES, ExpressionParser
-from chap.formats.lp_logic import read_general_constraint, read_set_item
-from chap.formats.lp_tokens import names_in
+from chap.formats.lp.expressions import INFINITIES, ExpressionParser
+from chap.formats.lp.logic import read_general_constraint, read_set_item
+from chap.formats.lp.tokens import names_in
 from chap.formats.text import FormatError, Text, locate
 from chap.model.model import Model
 
@@ -20,7 +20,7 @@ _UNSUPPORTED = {
 }
 
 
-def read_lp(text: Text) -> Model:
+def read_by_token(text: Text) -> Model:
     reader = _LpParser(ModelBuilder(text.path), text)
     try:
         return reader.read()

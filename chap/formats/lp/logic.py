@@ -3,7 +3,7 @@
 import re
 
 from chap.formats.builder import ModelBuilder, function_named
-from chap.formats.lp_tokens import Scanner
+from chap.formats.lp.tokens import Scanner
 from chap.formats.text import FormatError, coefficient, is_number, number, quote
 
 _SET = re.compile(r"(?:\S.*?:\s*+)??(S\d)\s*+::", re.IGNORECASE)

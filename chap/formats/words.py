@@ -44,6 +44,14 @@ class WordBlock:
         count = np.diff(first)
         self.first, self.count = first[:-1][count > 0], count[count > 0]
 
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def outlines(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8], Ints]:
+        """The first byte, the last byte and the length of every word."""
+        codes = np.frombuffer(self._data, np.uint8)
+        return codes[self._starts], codes[self._ends - 1], self._ends - self._starts
+
     def words(self, places: Ints) -> Words:
         starts = self._starts[places]
         lengths = self._ends[places] - starts
