@@ -91,11 +91,14 @@ class AnnealingParameters(Parameters):
     reheat: tuple[Fraction, Fraction] = (0.08, 0.22)
     stages: PositiveCount = 30  # of population annealing
     last_share: Fraction = 0.15  # of an epoch, for reheating the best state
+    most_merged: PositiveCount = 32  # of its replicas
+    gpu_from_seconds: NonNegative = 0.1  # of an epoch
 
     first_share: Fraction = 0.2  # of an epoch that recombines, for the first anneal
     reheats: PositiveCount = 50  # would fill an epoch
     least_reheat_sweeps: PositiveCount = 200
     partners: Count = 2
+    gpu_partners: Count = 6
     largest_gift: Fraction = 0.125  # of all spins, in a part that a partner gives
     replaced: Fraction = 0.1  # of the replicas, after each reheat: the highest by the lowest
 

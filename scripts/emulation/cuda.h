@@ -189,6 +189,7 @@ template <typename T> T atomicXor(T* at, Same<T> value) { return std::exchange(*
 template <typename T> T atomicMax(T* at, Same<T> value) { return std::exchange(*at, max(*at, value)); }
 template <typename T> T atomicMin(T* at, Same<T> value) { return std::exchange(*at, min(*at, value)); }
 template <typename T> T atomicCAS(T* at, Same<T> old, Same<T> value) { return std::exchange(*at, *at == old ? value : *at); }
+template <typename T> T __ldg(const T* at) { return *at; }
 template <typename T> T __ldcg(const T* at) { return *at; }
 template <typename T> T __ldcs(const T* at) { return *at; }
 template <typename T> void __stcg(T* at, Same<T> value) { *at = value; }

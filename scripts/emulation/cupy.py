@@ -195,6 +195,7 @@ cuda = SimpleNamespace(
     Graph=Graph,
     Stream=Stream,
     driver=SimpleNamespace(occupancyMaxActiveBlocksPerMultiprocessor=lambda *_: 8),
+    get_current_stream=Stream,
     get_elapsed_time=lambda start, end: 1e3 * (end.time - start.time),
     runtime=SimpleNamespace(CUDARuntimeError=RuntimeError),
 )

@@ -17,7 +17,9 @@ Uint64 = Annotated[int, np.uint64]
 Float32 = Annotated[float, np.float32]
 
 _C_NAMES = {
+    "int8": "signed char",
     "uint8": "unsigned char",
+    "int16": "short",
     "uint16": "unsigned short",
     "int32": "int",
     "uint32": "unsigned",

@@ -7,14 +7,16 @@ parts. Either ends by reheating the best state that is known.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from chap.kernels.cpu.qubo.metropolis import LANES
 from chap.kernels.cpu.qubo.partition_crossover import Spins
 from chap.qubo.annealing.model import Ladder, SpinModel
-from chap.qubo.annealing.replicas import choose_replicas
+from chap.qubo.annealing.replicas import Team, cpu_team
 from chap.qubo.resources import Resources
 
 SLICE_ENTRIES = 30_000_000  # that the sweeps between two looks at the clock may visit
@@ -42,22 +44,25 @@ class Epoch:
     length: Length
     seed: tuple[int, ...]
     publish: Callable[[Spins], None] | None = None  # takes states on the way
+    gpu: Team | None = None
 
-    def run(self, resources: Resources) -> Outcome:
-        return _Population(self, resources).live()
+    def run(self, resources: Resources) -> Outcome | None:
+        """None if the GPU has failed."""
+        with resources.falling_back_to_cpu() if self.gpu else nullcontext():
+            return _Population(self, resources).live()
+        return None
 
 
 class _Population:
     def __init__(self, epoch: Epoch, resources: Resources) -> None:
         self._epoch, self._model, self._resources = epoch, epoch.model, resources
-        self._parameters = resources.parameters.annealing
+        self._parameters = parameters = resources.parameters.annealing
         self._random = np.random.default_rng(epoch.seed)
-        self._replicas = choose_replicas(
-            epoch.model, epoch.length.sweeps, self._random, self._parameters
-        )
-        self._sweeps, self._done = max(epoch.length.sweeps // self._replicas.cost, 1), 0
-        parameters = self._parameters
+        team = epoch.gpu or cpu_team(epoch.model, epoch.length.sweeps, self._random, parameters)
+        self._replicas, self._cost, self._partners = team
+        self._sweeps, self._done = max(int(epoch.length.sweeps / team.cost), 1), 0
         self._share = max(1 / parameters.reheats, parameters.least_reheat_sweeps / self._sweeps)
+        self._load_entries = epoch.model.entries * min(self._replicas.count, LANES) // 16
         self._started = resources.elapsed()
 
     def live(self) -> Outcome:
@@ -68,13 +73,13 @@ class _Population:
             states = self._recombine(self._anneal(states, heat, parameters.first_share), end)
         else:
             states = self._anneal(states, heat, end, resamples=True)
-        both = np.stack([self._merged(states), self._epoch.incumbent])
+        both = np.stack([self._merged(self._lowest(states)), self._epoch.incumbent])
         best, recombined = merge(self._model, both, self._resources)
         self._publish(best)
         while (progress := self._progress()) < 1:
             copies = np.tile(best, (len(states), 1))
             states = self._anneal(copies, self._reheat(), min(progress + self._share, 1))
-            best = self._merged(np.vstack([best, states]))
+            best = self._merged(np.vstack([best, self._lowest(states)]))
         return Outcome(best, states, recombined)
 
     def _progress(self) -> float:
@@ -92,11 +97,11 @@ class _Population:
     def _anneal(self, states: Spins, heat: float, end: float, resamples: bool = False) -> Spins:
         """Cool from this heat, until the epoch's progress is `end`."""
         replicas, ladder = self._replicas, self._epoch.ladder
-        self._resources.abandon_if_late(self._model.entries * replicas.count // 16)
+        self._resources.abandon_if_late(self._load_entries)
         replicas.load(states)
         start, colder = self._progress(), 0.0
         stages = min(self._parameters.stages, (end - start) * self._sweeps / 10) if resamples else 1
-        longest = max(SLICE_ENTRIES // (self._model.entries * replicas.cost), 1)
+        longest = max(int(SLICE_ENTRIES / (self._model.entries * self._cost)), 1)
         for stage_end in np.linspace(start, end, max(int(stages), 1) + 1)[1:]:
             hotter = colder
             while (progress := self._progress()) < min(stage_end, end):
@@ -120,19 +125,25 @@ class _Population:
 
     def _recombine(self, elite: Spins, end: float) -> Spins:
         """Partners give only small parts, or all would soon hold one state."""
-        parameters, model = self._parameters, self._model
+        parameters, replicas, count = self._parameters, self._replicas, len(elite)
         while (progress := self._progress()) < end:
-            annealed = self._anneal(elite, self._reheat(), min(progress + self._share, end))
-            for own, offspring in zip(elite, annealed, strict=True):
-                self._resources.abandon_if_late()
-                model.adopt(own, offspring)
-                for partner in self._random.permutation(len(elite))[: parameters.partners]:
-                    model.adopt(own, annealed[partner], parameters.largest_gift)
-            order = np.argsort(model.energies(elite), kind="stable")
+            self._anneal(elite, self._reheat(), min(progress + self._share, end))
+            replicas.give(elite, np.arange(count), 1.0)
+            for _ in range(self._partners):
+                self._resources.abandon_if_late(self._load_entries)
+                replicas.give(elite, self._random.permutation(count), parameters.largest_gift)
+            replicas.load(elite)
+            order = np.argsort(replicas.energies(), kind="stable")
             replaced = int(parameters.replaced * len(elite))
             elite[order[len(order) - replaced :]] = elite[order[:replaced]]
             self._publish(elite[order[0]])
         return elite
+
+    def _lowest(self, states: Spins) -> Spins:
+        """Of these, which the replicas hold: as many as are worth merging on the host."""
+        if len(states) <= self._parameters.most_merged:
+            return states
+        return states[np.argsort(self._replicas.energies())[: self._parameters.most_merged]]
 
     def _merged(self, states: Spins) -> Spins:
         return merge(self._model, states, self._resources)[0]

@@ -1,6 +1,6 @@
 """States that are annealed together, in the layout that is fastest for their model."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,14 +9,17 @@ from chap.kernels.cpu.qubo.partition_crossover import Spins
 from chap.kernels.cpu.qubo.simd import aligned
 from chap.qubo.annealing.model import SpinModel, new_noise
 from chap.qubo.parameters import AnnealingParameters
+from chap.qubo.resources import Resources
 from chap.runtime.arrays import Floats, Ints
+
+LANES_COST = 5
+TIMED_SWEEPS = 20
 
 
 class Replicas(Protocol):
     """All that an epoch needs of a device. States have a row each."""
 
     count: int
-    cost: int  # of a sweep of all, in sweeps of a single chain
 
     def load(self, states: Spins) -> None: ...
 
@@ -28,24 +31,54 @@ class Replicas(Protocol):
 
     def states(self) -> Spins: ...
 
+    def give(self, receivers: Spins, donors: Ints, largest_part: float) -> None:
+        """Each receiver adopts the parts of its donor, a replica, that do not lose."""
 
-def choose_replicas(
+
+class Team(NamedTuple):
+    replicas: Replicas
+    cost: float  # of a sweep of all, in sweeps of a single chain
+    partners: int  # that give to each replica when they recombine
+
+
+def cpu_team(
     model: SpinModel, sweeps: int, random: np.random.Generator, parameters: AnnealingParameters
-) -> Replicas:
+) -> Team:
     """Given the sweeps of one chain that are affordable. Few long anneals beat many short ones."""
     if not model.is_dense and sweeps >= parameters.lanes_from * model.size:
-        return LaneReplicas(model, random)
+        return Team(LaneReplicas(model, random), LANES_COST, parameters.partners)
     length = max(parameters.least_chain_sweeps, model.size // 2)
-    return ChainReplicas(model, random, min(max(sweeps // length, 1), LANES))
+    count = min(max(sweeps // length, 1), LANES)
+    return Team(ChainReplicas(model, random, count), count, parameters.partners)
 
 
-class LaneReplicas:
+def gpu_team(model: SpinModel, chain_seconds: float, resources: Resources) -> Team:
+    """Given the seconds of one chain's sweep."""
+    from chap.kernels.cuda.ising.replicas import GpuReplicas
+
+    replicas = GpuReplicas(model.matrix, model.couplings, resources.seed)
+    replicas.load(np.ones((replicas.count, model.size), np.int8))
+    replicas.sweep(np.zeros(1))
+    started = resources.elapsed()
+    replicas.sweep(np.zeros(TIMED_SWEEPS))
+    cost = (resources.elapsed() - started) / TIMED_SWEEPS / chain_seconds
+    return Team(replicas, cost, resources.parameters.annealing.gpu_partners)
+
+
+class _CpuReplicas(Replicas):
+    def __init__(self, model: SpinModel, random: np.random.Generator, count: int) -> None:
+        self._model, self._noise, self.count = model, new_noise(random), count
+
+    def give(self, receivers: Spins, donors: Ints, largest_part: float) -> None:
+        for own, other in zip(receivers, self.states()[donors], strict=True):
+            self._model.adopt(own, other, largest_part)
+
+
+class LaneReplicas(_CpuReplicas):
     """SIMD runs across the replicas, which pays if the rows are short."""
 
-    count, cost = LANES, 5
-
     def __init__(self, model: SpinModel, random: np.random.Generator) -> None:
-        self._model, self._noise = model, new_noise(random)
+        super().__init__(model, random, LANES)
         self._pinned_row = model.matrix[[model.couplings.pinned]].astype(np.float32)
 
     def load(self, states: Spins) -> None:
@@ -72,12 +105,8 @@ class LaneReplicas:
         return np.ascontiguousarray(self._lanes.spins.reshape(-1, LANES).T, np.int8)
 
 
-class ChainReplicas:
+class ChainReplicas(_CpuReplicas):
     """One after the other. SIMD runs along the rows, if they are dense."""
-
-    def __init__(self, model: SpinModel, random: np.random.Generator, count: int) -> None:
-        self._model, self._noise = model, new_noise(random)
-        self.count = self.cost = count
 
     def load(self, states: Spins) -> None:
         self._spins = states.astype(np.float32)

@@ -1,6 +1,7 @@
-"""Runs epochs of growing length, one on each core at a time, and recombines what they find.
+"""Runs epochs of growing length, on each core and the GPU, and recombines what they find.
 
-Lengths are counted in sweeps. So without a time limit, the seed and the threads decide the result.
+Lengths are counted in sweeps. So without a time limit or a GPU, the seed and the threads decide the
+result.
 """
 
 import math
@@ -11,12 +12,14 @@ import numpy as np
 from chap.kernels.cpu.qubo.partition_crossover import Spins
 from chap.qubo.annealing.epoch import Epoch, Length, Outcome, merge
 from chap.qubo.annealing.model import SpinModel, measure_ladder
+from chap.qubo.annealing.replicas import Team, gpu_team
 from chap.qubo.component import Component, Epochs
 from chap.qubo.ising import ising_form, spins_of_state, states_of
 from chap.qubo.local_search import offer_with_neighbours
 from chap.qubo.resources import Resources
 
 CLOSING_OFFERS = 6  # an epoch takes as long to wind up as so many offers of a state
+GPU_SET_UP_PASSES = 4
 
 
 class AnnealingSearch:
@@ -34,6 +37,7 @@ class AnnealingSearch:
         self._publish(spins)
         self._closing_seconds = CLOSING_OFFERS * (resources.elapsed() - started)
         self._fruitless = 0  # epochs in a row
+        self._gpu: Team | None = None
         self.seconds = 0.0
 
     def has_stalled(self) -> bool:
@@ -55,22 +59,40 @@ class AnnealingSearch:
         growths = min(self._component.epochs.growths + ahead, parameters.most_growths)
         return int(first * parameters.growth**growths)
 
+    def _length(self) -> Length:
+        """If the time does not suffice for two epochs of the next length, this one takes all."""
+        left = self._resources.seconds_left()
+        seconds = max(self._parameters.hurry * left - self._closing_seconds, left / 2)
+        if 2 * self._sweeps(ahead=1) * self._sweep_seconds > seconds:
+            return Length(math.ceil(seconds / self._sweep_seconds), seconds, by_the_clock=True)
+        return Length(self._sweeps(), seconds, by_the_clock=False)
+
+    def _call_on_gpu(self, seconds: float) -> None:
+        """For an epoch of this length."""
+        resources = self._resources
+        if seconds < self._parameters.gpu_from_seconds or resources.farm_cores(seconds):
+            return
+        if resources.wants_gpu(seconds) and not self._gpu:
+            with resources.falling_back_to_cpu():
+                resources.abandon_if_late(GPU_SET_UP_PASSES * self._model.entries)
+                self._gpu = gpu_team(self._model, self._sweep_seconds, resources)
+        resources.check_time()
+
     def advance(self) -> None:
-        """One epoch. If the time does not suffice for two of the next length, it takes all."""
+        """One epoch."""
         resources, parameters, record = self._resources, self._parameters, self._component.epochs
         resources.turn_to("anneal")
         resources.check_time()
-        started, sweeps, left = resources.elapsed(), self._sweeps(), resources.seconds_left()
-        seconds = max(parameters.hurry * left - self._closing_seconds, left / 2)
-        if is_last := 2 * self._sweeps(ahead=1) * self._sweep_seconds > seconds:
-            sweeps = math.ceil(seconds / self._sweep_seconds)
+        self._call_on_gpu(self._length().sweeps * self._sweep_seconds)
+        started, length = resources.elapsed(), self._length()
+        sweeps, is_last = length.sweeps, length.by_the_clock
         spectrum = self._component.spectrum
         incumbent, before = spins_of_state(spectrum.ranking[0][0]), spectrum.ranking[1].item(0)
         recombines = record.recombined > parameters.recombination_pays * record.improved
-        length, seed = Length(sweeps, seconds, is_last), (resources.seed, record.done)
+        seed = resources.seed, record.done
         outcomes = self._run(Epoch(self._model, self._ladder, incumbent, recombines, length, seed))
         self.seconds += (spent := resources.elapsed() - started)
-        if outcomes:  # a farm can lose them all
+        if outcomes:  # a farm or a GPU can lose them all
             self._collect(outcomes)
             improved = before - spectrum.ranking[1].item(0)
             recombined = max(outcome.recombined for outcome in outcomes) * self._model.unit / 4
@@ -93,6 +115,8 @@ class AnnealingSearch:
         copies = [
             replace(epoch, seed=(*epoch.seed, at)) for at in range(cores or resources.threads)
         ]
+        if resources.on_gpu and not cores:
+            copies[0] = replace(copies[0], gpu=self._gpu)
         return [found for found in resources.run_shards(copies, on_farm=cores > 0) if found]
 
     def _collect(self, outcomes: list[Outcome]) -> None:

@@ -1,0 +1,1 @@
+"""Annealing of Ising models, for the QUBO solver."""
