@@ -29,8 +29,12 @@ def configure_in_steps(model: Model, options: Options) -> Configuration:
     return Configuration([OPENER], None, _PARAMETERS, load_whole, _names(options))
 
 
+def _may_use_gpu(options: Options) -> bool:
+    return options.device != "cpu" and has_driver()
+
+
 def _names(options: Options) -> list[str]:
-    with_gpu = options.device != "cpu" and has_driver()
+    with_gpu = _may_use_gpu(options)
     return [*_OWN.split(), *[_OUTSIDE] * options.allows_outside_mip, *_ON_GPU.split() * with_gpu]
 
 
@@ -55,14 +59,17 @@ def configure_at_once(model: Model, names: list[str] | None, options: Options) -
         return configuration
     is_mixed = not recognised and (not model.integer.all() or bool(model.general_constraints))
     load_quadratic_kernels(options.threads, is_mixed)
-    workers = [*_quadratic_workers(names), *configuration.workers]
+    workers = [*_quadratic_workers(names, options), *configuration.workers]
+    if not workers:
+        raise InputError("none of the chosen workers runs on the CPU")
     return configuration._replace(workers=workers, recognised=recognised)
 
 
-def _quadratic_workers(names: list[str] | None) -> list[Worker]:
+def _quadratic_workers(names: list[str] | None, options: Options) -> list[Worker]:
     from chap.heuristics.quadratic.workers import WORKERS
     from chap.heuristics.registry import all_parameters
 
     parameters = all_parameters(environment_overrides())
-    chosen = (worker for worker in WORKERS if names is None or worker.name in names)
+    usable = (worker for worker in WORKERS if _may_use_gpu(options) or not worker.needs_gpu)
+    chosen = (worker for worker in usable if names is None or worker.name in names)
     return [replace(worker, parameters=parameters[worker.name]) for worker in chosen]

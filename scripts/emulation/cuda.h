@@ -23,7 +23,7 @@
 #define __launch_bounds__(...)
 #define __align__(bytes) alignas(bytes)
 
-using std::abs, std::isfinite;
+using std::abs, std::copysign, std::isfinite;
 
 struct Index {
   unsigned x, y;

@@ -54,6 +54,20 @@ class TabuParameters(LocalSearchParameters):
 
 
 @dataclass(frozen=True)
+class PopulationParameters(AnnealingParameters):
+    share: Share = Share(30)
+    shortest_episode: Positive = 0.08  # seconds
+    growth: NonNegative = 0.15  # of that, with each episode
+    fewest_rounds: PositiveCount = 20  # in an episode
+    longest_round: Positive = 0.02  # seconds
+    replaced: Fraction = 0.2  # of the walkers, after each round
+    tenures: tuple[Fraction, ...] = TabuParameters.tenures
+    tries: PositiveCount = 6  # chains, in a step of tabu search
+    warps: PositiveCount = 16  # on a multiprocessor
+    part_of_memory: Fraction = 0.2  # of what is free
+
+
+@dataclass(frozen=True)
 class EnumerationParameters(WorkerParameters):
     share: Share = Share(1.5)
     size: PositiveCount = 24  # binaries
@@ -81,4 +95,5 @@ SECTIONS: dict[str, WorkerParameters] = {
     "quad-qubo": EnumerationParameters(),
     "quad-polish": PolishParameters(),
     "quad-explore": ExplorationParameters(),
+    "quad-gpu": PopulationParameters(),
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chap.heuristics.quadratic import continuous, enumeration, local_search
+from chap.heuristics.quadratic import continuous, enumeration, local_search, population
 from chap.kernels.cpu.quadratic.annealing import anneal, new_annealer
 from chap.kernels.cpu.quadratic.exploration import explore, new_explorer
 from chap.kernels.cpu.quadratic.tabu import new_tabu, search
@@ -16,6 +16,7 @@ WORKERS = (
     enumeration.WORKER,
     continuous.POLISHER,
     continuous.EXPLORER,
+    population.WORKER,
 )
 
 

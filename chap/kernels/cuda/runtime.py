@@ -29,9 +29,11 @@ def _kernel(unit: str, name: str) -> cp.RawKernel:
     return _module(unit).get_function(name)
 
 
-def load_gpu_kernels() -> None:
+def load_gpu_kernels(but: tuple[str, ...] = ()) -> None:
+    """Those in the folders `but` wait until they are launched."""
     for unit in units():
-        _module(unit)
+        if not unit.startswith(but):
+            _module(unit)
 
 
 def free_bytes() -> int:
@@ -86,3 +88,8 @@ def resident_blocks(unit: str, name: str, block: int, shared: int) -> int:
 @functools.cache
 def attribute(name: str) -> int:
     return int(cp.cuda.Device().attributes[name])
+
+
+def cycles_in(seconds: float) -> int:
+    """Of a kernel's `clock64`."""
+    return int(1e3 * attribute("ClockRate") * seconds)

@@ -10,6 +10,7 @@ from chap.runtime.device import create_context, find_gpu
 log = logging.getLogger("chap")
 
 _HOSTS = "annealing.population", "climbers.swarm", "diving.batch", "lp.pdhg"
+_NOT_FOR_LINEAR_MODELS = "ising/", "quadratic/"
 
 
 @functools.cache
@@ -49,7 +50,7 @@ def _start() -> bool:
 
             for host in _HOSTS:  # or a worker would import it, and hold the GIL against the others
                 importlib.import_module(f"{__package__}.{host}")
-        load_gpu_kernels()
+        load_gpu_kernels(but=_NOT_FOR_LINEAR_MODELS)
     except Exception as error:
         log.warning("the GPU failed to start, and the search goes on without it: %s", error)
         return False

@@ -40,6 +40,12 @@ def temperature_for(schedule: Schedule, acceptance: float) -> float:
     return float(np.exp(low))
 
 
+def note_rises(schedule: Schedule, rises: Floats) -> None:
+    """In place of those noted so far."""
+    if count := min(len(rises), _SAMPLES):
+        schedule.rises[:count], schedule.cooling.noted = rises[:count], count
+
+
 def plan(schedule: Schedule, moves: int, first: float, last: float) -> None:
     """From one temperature to another, geometrically."""
     cooling = schedule.cooling

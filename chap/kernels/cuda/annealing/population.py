@@ -20,7 +20,7 @@ from chap.kernels.cuda.annealing.layout import (
 from chap.kernels.cuda.annealing.pairs import pairs_of
 from chap.kernels.cuda.lines import BalancedLines
 from chap.kernels.cuda.memory import fitting_in_memory
-from chap.kernels.cuda.runtime import attribute, free_bytes, launch, resident_blocks
+from chap.kernels.cuda.runtime import attribute, cycles_in, free_bytes, launch, resident_blocks
 from chap.kernels.cuda.structs import LANES, dtype_of, pack
 from chap.kernels.cuda.upload import upload, upload_mip, upload_sparse
 from chap.runtime.arrays import Floats, Ints
@@ -91,7 +91,7 @@ class Population:
 
     @staticmethod
     def cycles(seconds: float) -> int:
-        return int(1e3 * attribute("ClockRate") * seconds)
+        return cycles_in(seconds)
 
     def set_point(self, index: int, x: Floats) -> None:
         with self.stream:

@@ -1,0 +1,1 @@
+"""Local search with exact values of quadratic moves."""
