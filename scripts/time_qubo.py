@@ -119,8 +119,9 @@ def records(arguments: argparse.Namespace, **options: Any) -> None:
             else sign * chap.read_qubo(path, "biqmac")
         )
         found: list[chap.Incumbent] = []
-        result, seconds = timed(matrix, on_incumbent=found.append, **options)
         record = sign * int(row["best_known"])
+        target = record if arguments.until_record else None
+        result, seconds = timed(matrix, on_incumbent=found.append, target=target, **options)
         gaps.append(100 * (result.objective - record) / abs(record))
         line = f"{path.name:21}{sign * result.objective:8} of{sign * record:8}{gaps[-1]:7.3f} %"
         line += f", at {found[-1].time:5.2f} of {seconds:5.2f} s, bound{sign * result.bound:9}"
@@ -188,6 +189,7 @@ def main() -> None:
             command.add_argument("size", type=int)
         if run is records:
             command.add_argument("--dwave", action="store_true", help="also run dwave-samplers")
+            command.add_argument("--until-record", action="store_true", help="and no longer")
     arguments = parser.parse_args()
     chap.warmup(arguments.device)
     options = {
