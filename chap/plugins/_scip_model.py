@@ -62,7 +62,7 @@ class Translation:
         return x
 
     def _columns(self, variables: list[Any]) -> list[int]:
-        return [self._column[variable.ptr()] for variable in variables]
+        return list(map(self._column.__getitem__, map(pyscipopt.Variable.ptr, variables)))
 
     def _add_row(self, constraint: Any, variables: list[Any], values: list[float]) -> None:
         self._members.append(self._columns(variables))

@@ -28,11 +28,13 @@ log = logging.getLogger("chap")
 
 Point = NDArray[np.float64]
 
-# The lead is a head start, in which CHAP searches and the host waits.
-LEAD_PART = 0.2  # of the host's time limit
+# The lead is a head start, in which CHAP searches and the host only checks its solutions.
+LEAD_PART = 0.5  # of the host's time limit
 LONGEST_LEAD = 5.0  # seconds
 STALL_FACTOR, STALL_SECONDS = 1.5, 0.5  # it ends at factor * time of the best solution + seconds
+REST_FACTOR = 2.0  # in the lead, the host rests for so many times as long as its last check took
 POLL_SECONDS = 0.02
+LEAST_GAIN = 1e-6  # relative; a smaller one may be owed to the tolerances, and is not worth a delay
 LP_SECONDS = 1.0  # between two LP points
 
 
@@ -49,23 +51,48 @@ class SearchProcess:
         self._lead, self._options = lead, options
         self._lock = threading.RLock()  # hosts call back from any of their threads
         self._connection: Connection | None = None
-        self._sign = 1.0
+        self._sign, self._lead_seconds = 1.0, 0.0
         self._known = math.inf  # the best objective, minimised, that both sides have seen
         self._polled_at = self._lp_sent_at = -math.inf
         self.is_searching = False
         self._launch()
 
-    def begin(self, model: chap.Model, time_limit: float, start: ArrayLike | None) -> Point | None:
-        """Start a search, give it its lead, and return its best solution."""
+    def begin(self, model: chap.Model, time_limit: float, start: ArrayLike | None) -> None:
         with self._lock:
             if self._connection is None:
                 self._launch()
             self._sign, self._known = -1.0 if model.maximize else 1.0, math.inf
             options = {"time_limit": max(time_limit, 1e-3)} | self._options
             lead = min(LEAD_PART * time_limit, LONGEST_LEAD) if self._lead is None else self._lead
+            self._lead_seconds = min(lead, time_limit)
             self.is_searching, self._polled_at = True, -math.inf
-            self._call("begin", model, options, start, min(lead, time_limit))
-            return self.poll()
+            self._call("begin", model, options, start)
+
+    def lead(self) -> Iterator[Point]:
+        """Better and better solutions as they are found, until the lead is over."""
+        is_on, rested_at = True, -math.inf
+        while is_on:
+            with self._lock:
+                is_on = self._call("keeps_lead", self._lead_seconds)
+                self._polled_at = -math.inf
+            if (not is_on or time.monotonic() >= rested_at) and (x := self.poll()) is not None:
+                given_at = time.monotonic()
+                yield x
+                rested_at = time.monotonic() + REST_FACTOR * (time.monotonic() - given_at)
+
+    def last(self, objective: float | None) -> Point | None:
+        """CHAP's final solution, if it beats this objective, which is the host's at its end.
+
+        The host may have had it before: it can drop a solution without a word.
+        """
+        with self._lock:
+            if not self.is_searching:
+                return None
+            to_beat = math.inf
+            if objective is not None:
+                to_beat = self._sign * objective - LEAST_GAIN * max(1.0, abs(objective))
+            x: Point | None = self._call("last", self._sign, to_beat)
+            return x
 
     def poll(self) -> Point | None:
         """A solution that is better than any which the host has had or given."""
@@ -160,15 +187,24 @@ class _Server:
         """A search of an empty model refuses bad options, and with a start loads all kernels."""
         chap.Search(chap.Model([]), start=[], **options).stop()
 
-    def begin(
-        self, model: chap.Model, options: dict[str, Any], start: ArrayLike | None, lead: float
-    ) -> None:
-        search = self._search = chap.Search(model, **options)
+    def begin(self, model: chap.Model, options: dict[str, Any], start: ArrayLike | None) -> None:
+        self._search = chap.Search(model, **options)
         if start is not None:
-            search.offer(start)  # which, unlike `start`, does not warn of a stale one
-        while search.seconds < lead and not search.wait(POLL_SECONDS):
-            if search.best and search.seconds > STALL_FACTOR * search.best.time + STALL_SECONDS:
-                break
+            self._search.offer(start)  # which, unlike `start`, does not warn of a stale one
+
+    def keeps_lead(self, lead: float) -> bool:
+        search = self._search
+        if search.seconds >= lead or search.wait(POLL_SECONDS):
+            return False
+        best = search.best
+        return best is None or search.seconds <= STALL_FACTOR * best.time + STALL_SECONDS
+
+    def last(self, sign: float, to_beat: float) -> Point | None:
+        if (best := self._search.best) is None or sign * best.objective >= to_beat:
+            return None
+        result = self._search.stop()  # which cleans the continuous values
+        is_better = result.objective is not None and sign * result.objective < to_beat
+        return result.x if is_better else None
 
     def poll(self) -> chap.Incumbent | None:
         return self._search.poll()

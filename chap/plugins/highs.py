@@ -9,10 +9,23 @@ import numpy as np
 import scipy.sparse as sp
 
 import chap
-from chap.plugins._search_process import Point, SearchProcess
+from chap.plugins._highs_checks import Checks
+from chap.plugins._search_process import SearchProcess
 from chap.plugins._translation import host_model
 
 __all__ = ["attach"]
+
+RESERVE_FACTOR = 2.0  # HiGHS stops early by so many checks, to leave time for the last one
+_Status = highspy.HighsModelStatus
+# With any other status, there is no solution to improve on, or HiGHS has failed.
+_IMPROVABLE = (
+    _Status.kOptimal,  # within its gap
+    _Status.kTimeLimit,
+    _Status.kIterationLimit,
+    _Status.kSolutionLimit,
+    _Status.kObjectiveTarget,
+    _Status.kInterrupt,
+)
 
 
 def attach(highs: highspy.Highs, *, lead: float | None = None, **options: Any) -> None:
@@ -20,69 +33,108 @@ def attach(highs: highspy.Highs, *, lead: float | None = None, **options: Any) -
 
     The options are those of `chap.Search`. HiGHS checks each solution itself.
     """
-    search = SearchProcess(lead, options)
-
-    def send_to_chap(event: Any) -> None:
-        with search.guarded():
-            search.offer(event.data_out.objective_function_value, event.data_out.mip_solution)
-
-    def send_to_highs(event: Any) -> None:
-        with search.guarded():
-            # There is room for one solution, and that of the user's own callback comes first.
-            if not event.data_in.user_has_solution and (x := search.poll()) is not None:
-                event.data_in.setSolution(x)
-                event.data_in.user_has_solution = True
+    search, checks = SearchProcess(lead, options), Checks(highs)
 
     def with_chap(solve: Callable[[], Any]) -> Callable[[], Any]:
-        def run() -> Any:
-            time_limit = highs.getOptionValue("time_limit")[1]
-            highs.cbMipImprovingSolution.subscribe(send_to_chap)
-            highs.cbMipUserSolution.subscribe(send_to_highs)
-            try:
-                with search.guarded():
-                    _begin(highs, search, time_limit)
-                return solve()
-            finally:
-                search.end()
-                highs.setOptionValue("time_limit", time_limit)
-                highs.cbMipImprovingSolution.unsubscribe(send_to_chap)
-                highs.cbMipUserSolution.unsubscribe(send_to_highs)
-
-        return run
+        return lambda: _Solve(highs, search, checks).run(solve)
 
     for name in ("run", "solve"):  # the others call `solve`
         setattr(highs, name, with_chap(getattr(highs, name)))
 
 
-def _begin(highs: highspy.Highs, search: SearchProcess, time_limit: float) -> None:
-    """Give CHAP its lead, and pass its best solution to HiGHS as a MIP start.
+class _Solve:
+    """One solve of HiGHS, with CHAP's lead before it and CHAP's last solution after it.
 
-    HiGHS's callback asks for solutions only after presolve, and seldom.
+    HiGHS's callback asks for solutions only after presolve, seldom, and not at the end.
     """
-    started, lp, known = time.monotonic(), highs.getLp(), highs.getSolution()
-    kinds = np.array(lp.integrality_, dtype=np.int8)
-    if not kinds.any() or highs.getHessianNumNz() or highs.getOptionValue("solve_relaxation")[1]:
-        return
-    if (model := _model(lp, kinds)) is None:
-        return
-    start = None
-    if known.value_valid and len(values := np.array(known.col_value)) == lp.num_col_:
-        start = np.where(np.isfinite(values), values, np.nan)
-    x = search.begin(model, time_limit - (time.monotonic() - started), start)
-    if x is not None and not _is_as_good(model, start, x):
-        solution = highspy.HighsSolution()
-        solution.col_value = x.tolist()
-        highs.setSolution(solution)
-    if model.semicontinuous.any():
-        # HiGHS 1.16 adds a column for each, and then crashes on a solution from a callback.
-        search.end()
-    highs.setOptionValue("time_limit", max(time_limit - (time.monotonic() - started), 1e-3))
 
+    def __init__(self, highs: highspy.Highs, search: SearchProcess, checks: Checks) -> None:
+        self._highs, self._search, self._checks = highs, search, checks
+        self._time_limit = highs.getOptionValue("time_limit")[1]
+        self._deadline = time.monotonic() + self._time_limit
+        self._columns, self._takes_solutions = highs.getNumCol(), True
 
-def _is_as_good(model: chap.Model, start: Point | None, x: Point) -> bool:
-    if start is None or np.isnan(start).any() or not chap.check(model, start).valid:
+    def run(self, solve: Callable[[], Any]) -> Any:
+        highs, search, is_interrupted = self._highs, self._search, False
+        try:
+            with search.guarded():
+                is_interrupted = self._begin() and self._lead()
+            if is_interrupted:
+                return highspy.HighsStatus.kWarning
+            status = self._side_by_side(solve)
+            with search.guarded():
+                if highs.getModelStatus() in _IMPROVABLE:
+                    self._hand_over()
+            return status
+        finally:
+            search.end()
+            highs.setOptionValue("time_limit", self._time_limit)
+
+    def _left(self) -> float:
+        return max(self._deadline - time.monotonic(), 1e-3)
+
+    def _begin(self) -> bool:
+        """Start the search, and say whether this is a model for CHAP."""
+        highs = self._highs
+        lp, known = highs.getLp(), highs.getSolution()
+        kinds = np.array(lp.integrality_, dtype=np.int8)
+        if not kinds.any() or highs.getOptionValue("solve_relaxation")[1]:
+            return False
+        if highs.getHessianNumNz() or highs.getNumLinearObjectives():
+            return False
+        if (model := _model(lp, kinds)) is None:
+            return False
+        start = None
+        if known.value_valid and len(values := np.array(known.col_value)) == lp.num_col_:
+            start = np.where(np.isfinite(values), values, np.nan)
+        # HiGHS 1.16 adds a column for each of these, and crashes on a solution from a callback.
+        self._takes_solutions = not model.semicontinuous.any()
+        self._search.begin(model, self._left(), start)
+        return True
+
+    def _lead(self) -> bool:
+        """Leave the best solution as HiGHS's start. True if the user's callback has interrupted."""
+        highs, start, longest = self._highs, self._highs.getSolution(), 0.0
+        for x in self._search.lead():
+            started = time.monotonic()
+            if self._checks.check(x, self._left()) is not None:
+                start = highs.getSolution()
+            longest = max(longest, time.monotonic() - started)
+            if highs.getModelStatus() == _Status.kInterrupt:
+                return True
+            if highs.getModelStatus() == _Status.kObjectiveTarget:
+                break
+        if longest and start.value_valid:
+            highs.setSolution(start)
+        highs.setOptionValue("time_limit", max(self._left() - RESERVE_FACTOR * longest, 1e-3))
         return False
-    return bool((-1 if model.maximize else 1) * (model.cost @ (start - x)) <= 0)
+
+    def _side_by_side(self, solve: Callable[[], Any]) -> Any:
+        highs = self._highs
+        highs.cbMipImprovingSolution.subscribe(self._send_to_chap)
+        highs.cbMipUserSolution.subscribe(self._send_to_highs)
+        try:
+            return solve()
+        finally:
+            highs.cbMipImprovingSolution.unsubscribe(self._send_to_chap)
+            highs.cbMipUserSolution.unsubscribe(self._send_to_highs)
+
+    def _send_to_chap(self, event: Any) -> None:
+        with self._search.guarded():
+            found = event.data_out
+            self._search.offer(found.objective_function_value, found.mip_solution[: self._columns])
+
+    def _send_to_highs(self, event: Any) -> None:
+        with self._search.guarded():
+            # There is room for one solution, and that of the user's own callback comes first.
+            has_room = self._takes_solutions and not event.data_in.user_has_solution
+            if has_room and (x := self._search.poll()) is not None:
+                event.data_in.setSolution(x)
+                event.data_in.user_has_solution = True
+
+    def _hand_over(self) -> None:
+        if (x := self._search.last(self._checks.objective())) is not None:
+            self._checks.improve(x)
 
 
 def _model(lp: Any, kinds: Any) -> chap.Model | None:

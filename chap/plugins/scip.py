@@ -1,12 +1,17 @@
 """CHAP as a primal heuristic of SCIP."""
 
 import contextlib
+import gc
+import sys
 import threading
+from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from chap.plugins._extras import needs_extra
+from chap.plugins._resumption import on_resumption
 from chap.plugins._search_process import Point, SearchProcess
 
 with needs_extra("scip"):
@@ -18,6 +23,7 @@ with needs_extra("scip"):
 __all__ = ["attach"]
 
 WATCH_SECONDS = 0.02
+_UNFINISHED = (SCIP_STAGE.PRESOLVING, SCIP_STAGE.PRESOLVED, SCIP_STAGE.SOLVING)
 _TIMING = (
     SCIP_HEURTIMING.BEFOREPRESOL
     | SCIP_HEURTIMING.DURINGPRESOLLOOP
@@ -37,8 +43,20 @@ def attach(model: pyscipopt.Model, *, lead: float | None = None, **options: Any)
     model.includeHeur(heuristic, "chap", "CHAP", "C", priority=10**7, timingmask=_TIMING)
 
 
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Collections among PySCIPOpt's many new objects free nothing, and take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
-    """SCIP's thread calls the `heur` methods. `_watch` has a thread, and shares only `_end`."""
+    """SCIP's thread calls all but `_watch`, which has its own and shares only `_end`."""
 
     def __init__(self, search: SearchProcess) -> None:
         self._search = search
@@ -51,28 +69,43 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
         is_stored = False
         with self._search.guarded():
             if self._ended.is_set():
-                x = self._begin()
+                is_stored = self._begin(sys._getframe().f_back)
             else:
                 self._send_to_chap(has_lp=bool(heurtiming & SCIP_HEURTIMING.DURINGLPLOOP))
-                x = self._search.poll()
-            is_stored = x is not None and self._try(x)
+                is_stored = (x := self._search.poll()) is not None and self._try(x)
         return {"result": SCIP_RESULT.FOUNDSOL if is_stored else SCIP_RESULT.DIDNOTFIND}
 
     def heurexit(self) -> None:
         self._end(self._ended)
         self._search.end()  # its process waits even if no search has begun
 
-    def _begin(self) -> Point | None:
-        model, self._ended = self.model, threading.Event()
+    def _begin(self, caller: FrameType | None) -> bool:
+        """Give CHAP its lead, and say whether SCIP has stored a solution of it."""
+        model, is_stored = self.model, False
+        ended = self._ended = threading.Event()
         try:
-            self._translation = Translation(model)
-            if (translated := self._translation.model) is None:
-                return None
-            start = self._values(model.getBestSol()) if model.getNSols() else None
-            left = model.getParam("limits/time") - model.getSolvingTime()
-            return self._search.begin(translated, left, start)
+            with _no_garbage_collection():
+                self._translation = Translation(model)
+            if (translated := self._translation.model) is not None:
+                start = self._values(model.getBestSol()) if model.getNSols() else None
+                left = model.getParam("limits/time") - model.getSolvingTime()
+                self._search.begin(translated, left, start)
+                for x in self._search.lead():
+                    is_stored |= self._try(x)
+            return is_stored
         finally:
-            threading.Thread(None, self._watch, "chap-watch", [self._ended], daemon=True).start()
+            # SCIP calls nothing back when a limit stops its LP, and `optimize` cannot be wrapped.
+            if not on_resumption(caller, lambda: self._hand_over(ended)):
+                threading.Thread(None, self._watch, "chap-watch", [ended], daemon=True).start()
+
+    def _hand_over(self, ended: threading.Event) -> None:
+        """SCIP has just returned. Unless it has a proof, it still takes solutions."""
+        with self._search.guarded():
+            if not ended.is_set() and (model := self.model).getStage() in _UNFINISHED:
+                held = model.getSolObjVal(model.getBestSol()) if model.getNSols() else None
+                if (x := self._search.last(held)) is not None and self._try(x):
+                    model.getBestSol()  # `getVal` reads the solution that this last returned
+        self._end(ended)
 
     def _end(self, ended: threading.Event) -> None:
         with self._ending:
@@ -100,7 +133,7 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
         return self._translation.without_slacks(np.array(values))
 
     def _watch(self, ended: threading.Event) -> None:
-        """End the search when SCIP stops at a limit or returns from `presolve`, with no callback.
+        """Under a debugger, end the search when SCIP stops or returns from `presolve`.
 
         A solve leaves the stage "presolved" at once, so staying there means `presolve` returned.
         """

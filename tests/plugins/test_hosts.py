@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -63,6 +64,12 @@ class Scip:
         self.host.optimize()
         return self.host.getObjVal() if self.host.getNSols() else None
 
+    def values(self):
+        return [self.host.getVal(variable) for variable in self.x]
+
+    def report(self):
+        return self.host.getStatus(), self.host.getDualbound()
+
 
 class Highs:
     def __init__(self, model):
@@ -106,6 +113,12 @@ class Highs:
         info = self.host.getInfo()
         return info.objective_function_value if info.primal_solution_status == 2 else None
 
+    def values(self):
+        return self.host.getSolution().col_value
+
+    def report(self):
+        return self.host.getModelStatus(), self.host.getInfo().mip_dual_bound
+
 
 class Gurobi:
     def __init__(self, model):
@@ -146,6 +159,12 @@ class Gurobi:
     def solve(self):
         self.host.optimize(self.callback) if self.callback else self.host.optimize()
         return self.host.ObjVal if self.host.SolCount else None
+
+    def values(self):
+        return self.x.X
+
+    def report(self):
+        return self.host.Status, self.host.ObjBound
 
 
 OPTIONS = {"threads": 1, "device": "cpu"}
@@ -210,6 +229,138 @@ def test_the_host_takes_a_solution_that_it_would_not_have_found(host_of, maximiz
     assert alone.solve() != pytest.approx(optimum(model))
     assert accompanied.solve() == pytest.approx(optimum(model))
     assert seen
+
+
+@pytest.fixture
+def found_late(monkeypatch):
+    """The host gets nothing while it solves, and CHAP uses up its work before the host ends."""
+    last = SearchProcess.last
+
+    def patiently(search, objective):
+        while search._call("keeps_lead", np.inf):
+            pass
+        return last(search, objective)
+
+    monkeypatch.setattr(SearchProcess, "poll", lambda _: None)
+    monkeypatch.setattr(SearchProcess, "last", patiently)
+    return OPTIONS | {"lead": 0, "workers": ["tabu"], "work_limit": 3e7}
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+def test_the_host_ends_with_a_solution_that_came_too_late_for_it(host_of, maximize, found_late):
+    model = knapsack(maximize)
+    alone, accompanied = host_of(model), host_of(model)
+    for host in (alone, accompanied):
+        host.cripple()
+        if host_of is Highs:
+            host.host.setOptionValue("mip_max_nodes", 1)  # which gives it a bound
+            host.host.setOptionValue("mip_heuristic_effort", 0.0)
+            for name in ("rins", "rens", "root_reduced_cost"):
+                host.host.setOptionValue(f"mip_heuristic_run_{name}", False)
+    accompanied.attach(**found_late)
+    assert alone.solve() != pytest.approx(optimum(model))
+    objective = accompanied.solve()
+    (status, bound), x = accompanied.report(), accompanied.values()
+    assert objective == pytest.approx(optimum(model))
+    assert chap.check(model, x, objective).valid
+    assert (status, bound) == (alone.report()[0], pytest.approx(alone.report()[1], rel=1e-2))
+    assert sys.gettrace() is None
+
+
+def test_highs_reports_its_own_solve_until_the_model_changes(found_late):
+    host = Highs(knapsack(maximize=True))
+    highs, statuses = host.host, host.package.HighsModelStatus
+    highs.setOptionValue("mip_rel_gap", 10.0)
+    host.attach(**found_late)
+    objective, info = host.solve(), highs.getInfo()
+    assert objective == pytest.approx(optimum(knapsack(maximize=True)))
+    assert highs.getModelStatus() == statuses.kOptimal
+    assert highs.getInfoValue("mip_gap")[1] == pytest.approx(info.mip_dual_bound / objective - 1)
+    assert (highs.getOptionValue("presolve")[1], highs.getOptionValue("time_limit")[1]) == (
+        "choose",
+        np.inf,
+    )
+    highs.changeColCost(0, 1e4)
+    assert highs.getModelStatus() == statuses.kNotset
+
+
+def test_highs_keeps_its_own_solution_if_it_rejects_the_last(monkeypatch):
+    alone, accompanied = hosts = [Highs(knapsack(maximize=True)) for _ in range(2)]
+    for host in hosts:
+        host.host.setOptionValue("mip_rel_gap", 10.0)
+    monkeypatch.setattr(SearchProcess, "poll", lambda _: None)
+    monkeypatch.setattr(SearchProcess, "last", lambda *_: np.ones(24))
+    accompanied.attach(**OPTIONS, lead=0)
+    assert (accompanied.solve(), accompanied.report()) == (alone.solve(), alone.report())
+
+
+@pytest.mark.parametrize("host_of", [Scip, Highs])
+def test_the_host_gets_each_solution_of_the_lead(host_of, monkeypatch):
+    model, seen = knapsack(maximize=True), []
+    points = [1.0 * (np.arange(24) < count) for count in (1, 2, 3)]
+    monkeypatch.setattr(SearchProcess, "lead", lambda _: iter(points))
+    host = host_of(model)
+    host.cripple()
+    host.attach(**OPTIONS, workers=["pdhg"])
+    if host_of is Scip:
+        host.host.attachEventHandlerCallback(
+            lambda scip, _: seen.append(scip.getSolObjVal(scip.getBestSol())),
+            [host.package.SCIP_EVENTTYPE.BESTSOLFOUND],
+        )
+    else:
+        host.host.cbMipImprovingSolution.subscribe(
+            lambda event: seen.append(event.data_out.objective_function_value)
+        )
+    host.solve()
+    assert seen[:3] == pytest.approx([1000 + model.cost @ x for x in points])
+
+
+def test_an_interrupt_in_the_lead_ends_the_solve_of_highs():
+    host = Highs(knapsack(maximize=True))
+    host.host.cbMipInterrupt.subscribe(lambda event: event.interrupt())
+    host.attach(**OPTIONS, workers=["tabu"], lead=np.inf)
+    assert host.solve() >= 1000
+    assert host.report()[0] == host.package.HighsModelStatus.kInterrupt
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_gurobi_stopped_before_its_first_node(is_rejected, found_late, tmp_path):
+    model = knapsack(maximize=True)
+    host = Gurobi(model)
+    from gurobipy import GRB
+
+    def callback(gurobi, where):
+        if where == GRB.Callback.PRESOLVE:
+            gurobi.terminate()
+        is_judged = where == GRB.Callback.MIPSOL and is_rejected
+        if is_judged and gurobi.cbGetSolution(host.x).sum() > 1.5:
+            gurobi.cbLazy(host.x.sum().item() <= 1)
+
+    start = 1.0 * (np.arange(24) < 1)
+    host.give_start(start)
+    host.host.Params.LazyConstraints, host.host.Params.Heuristics, host.callback = 1, 0, callback
+    host.attach(**found_late)
+    expected = 1000 + model.cost[0] if is_rejected else optimum(model)
+    assert host.solve() == pytest.approx(expected)
+    host.host.write(str(tmp_path / "plan.sol"))  # which updates the model
+    assert (host.host.Status, host.host.ObjVal) == (GRB.INTERRUPTED, pytest.approx(expected))
+    assert (host.x.Start == start).all()
+
+
+def test_scip_under_a_debugger():
+    def tracer(*_):
+        return None
+
+    host = Scip(knapsack(maximize=True))
+    host.cripple()
+    host.attach(**OPTIONS, workers=["tabu"], work_limit=3e7)
+    before = sys.gettrace()
+    sys.settrace(tracer)
+    try:
+        objective, after = host.solve(), sys.gettrace()
+    finally:
+        sys.settrace(before)
+    assert (objective, after) == (pytest.approx(optimum(knapsack(maximize=True))), tracer)
 
 
 @pytest.fixture
