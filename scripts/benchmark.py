@@ -47,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=["chap"])
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="instances")
+    parser.add_argument("--listed", type=Path, metavar="CSV", help="only the instances of a list")
     parser.add_argument("--time-limit", type=float, default=10.0)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
@@ -73,11 +74,13 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    names = read_column([arguments.listed], "reference") if arguments.listed else None
     instances = sorted(
         path
         for pattern in MODEL_FILES
         for path in arguments.folder.glob(pattern)
         if any(fnmatch.fnmatch(instance_name(path), wanted) for wanted in arguments.only)
+        and (names is None or instance_name(path) in names)
     )
     if not instances:
         sys.exit(f"no instance matches in {arguments.folder}")
@@ -101,7 +104,7 @@ def main() -> None:
                 run = make_run(setup, instance, arguments.store)
             runs.setdefault(instance_name(instance), {})[setup.label] = run
     seconds = arguments.first or arguments.time_limit
-    listed = read_column(arguments.references, "reference")
+    listed = read_column(arguments.references, "reference") | (names or {})
     references = {name: best_known(by_solver, listed.get(name)) for name, by_solver in runs.items()}
     print_report(runs, references, read_column(arguments.references, "published"), seconds)
     if arguments.contributions:

@@ -4,6 +4,7 @@ import csv
 import math
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 from benchmarking.runs import Run
 from benchmarking.score import Trace, final_gap, gap, score, shifted_geometric_mean
@@ -55,16 +56,18 @@ def print_report(
                 "score": score(trace, references[instance], seconds),
                 "final gap": final_gap(trace, references[instance]),
             }
+            figures["within 0.01 %"] = figures["final gap"] <= 0.01
             for label, figure in figures.items():
                 columns[label, solver].append(figure)
             found = f"{trace[-1][1]:.7g}" if trace else "WRONG" if run.wrong else "none"
             cells.append(f"{figures['score']:.1f} ({found})")
         _print_row(instance, cells)
     print()
-    for label in ("found", "as good as published", "wrong"):
+    for label in ("found", "within 0.01 %", "as good as published", "wrong"):
         _print_row(label, [f"{sum(columns[label, solver])} of {len(runs)}" for solver in solvers])
     for label in ("score", "final gap"):
-        _print_row(label, [f"{shifted_geometric_mean(columns[label, s]):.1f}" for s in solvers])
+        _print_row(label, [f"{shifted_geometric_mean(columns[label, s]):.2f}" for s in solvers])
+    _print_row("mean final gap", [f"{fmean(columns['final gap', s]):.2f}" for s in solvers])
     lengths = ([own[s].report.get("seconds", 0) for own in runs.values()] for s in solvers)
     _print_row("longest search, s", [f"{max(own):.2f}" if any(own) else "" for own in lengths])
 
