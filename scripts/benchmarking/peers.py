@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+SCIP_AUXILIARIES = ("indslack_", "quadobjvar")  # its reader adds them
 _OWN_LINE = re.compile(r"^incumbent (?P<time>\S+) (?P<objective>\S+)$", re.MULTILINE)
 INCUMBENT_LINE = {
     "highs": _OWN_LINE,
@@ -98,7 +99,8 @@ def run_scip(job: Job, with_chap: bool = False) -> None:
     model.optimize()
     if model.getNSols():
         best = model.getBestSol()
-        job.save(model.getSolObjVal(best), ((v.name, best[v]) for v in model.getVars()))
+        stated = (v for v in model.getVars() if not v.name.startswith(SCIP_AUXILIARIES))
+        job.save(model.getSolObjVal(best), ((v.name, best[v]) for v in stated))
 
 
 def run_cpsat(job: Job) -> None:
