@@ -85,7 +85,7 @@ def _warm_up(device: str) -> None:
     subprocess.run([sys.executable, "-m", "chap", "warmup", "--device", device], check=True)
     # The quadratic kernels are compiled off a search's clock, but would outlast `patience`.
     square = chap.Model([-1], upper=3, integer=True, quadratic_cost=[[1]])
-    chap.solve(square, time_limit=1, device=device)
+    chap.solve(square, time_limit=1, device="auto" if device == "gpu" else "cpu")
 
 
 def _execute(setup: Setup, instance: Path, solution: Path) -> str:
