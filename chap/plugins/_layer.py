@@ -1,12 +1,12 @@
-"""The solve behind every modelling layer: it stops at a gap, and its answer is checked."""
+"""The solve behind every modelling layer: its log, and the checks of its answer."""
 
 from __future__ import annotations  # `chap.milp` imports this while `chap` is being imported
 
 import contextlib
 import math
 import queue
-import sys
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,22 +15,30 @@ from numpy.typing import NDArray
 
 import chap
 from chap.model import feasibility
+from chap.plugins._log import Log, open_log
 from chap.plugins._settings import Settings
 
 TOLERANCE = 2e-6  # CHAP's own, and as much again for bounds that cross by rounding
+POLL_SECONDS = 0.02  # between two looks at the search's news; its end is seen at once
 
 
-def solve(model: chap.Model | None, settings: Settings, catch_ctrl_c: bool = True) -> chap.Result:
+def solve(
+    model: chap.Model | None,
+    settings: Settings,
+    catch_ctrl_c: bool = True,
+    stopping: threading.Event | None = None,
+) -> chap.Result:
     """As `chap.solve`, but a solution within the gap is `optimal`, as other solvers call it.
 
-    None stands for a model whose bounds cross.
+    None stands for a model whose bounds cross. Another thread may set `stopping`.
     """
-    with _log(settings) as write:
+    with open_log(settings) as log:
+        log.begin(model)
         if model is None:
             result = chap.Result("infeasible", None, None, None, (), {}, "cpu", 0.0)
         else:
-            result = _search(model, settings, write, catch_ctrl_c)
-        write(f"{result.seconds:8.2f} s  {result.status}")
+            result = _search(model, settings, log, catch_ctrl_c, stopping or threading.Event())
+        log.end(result)
     return result
 
 
@@ -65,53 +73,39 @@ def is_ordered_set(values: Iterable[Any], most: int) -> bool:
 
 
 def _search(
-    model: chap.Model, settings: Settings, write: Callable[[str], None], catch_ctrl_c: bool
+    model: chap.Model, settings: Settings, log: Log, catch_ctrl_c: bool, stopping: threading.Event
 ) -> chap.Result:
     incumbents: queue.SimpleQueue[chap.Incumbent] = queue.SimpleQueue()
     on_incumbent = settings.search.get("on_incumbent")
+    objective: float | None = None  # the last that was reported
 
     def report() -> None:
+        nonlocal objective
         while not incumbents.empty():
             incumbent = incumbents.get()
-            write(f"{incumbent.time:8.2f} s  {incumbent.objective:18.12g}  {incumbent.worker}")
+            objective = incumbent.objective
+            log.solution(incumbent, search.bound)
             if on_incumbent:
                 on_incumbent(incumbent)
 
-    has_closed = False
     arguments: dict[str, Any] = settings.search | {"on_incumbent": incumbents.put}
     search = chap.Search(model, **arguments)
     with search, contextlib.suppress(chap.StopSearch):
         with contextlib.suppress(KeyboardInterrupt) if catch_ctrl_c else contextlib.nullcontext():
-            while not has_closed and not search._wait_for_news():
+            while not stopping.is_set() and not search.wait(POLL_SECONDS):
                 report()
-                if best := search.best:
-                    has_closed = _is_close(best.objective, search.bound, settings)
+                log.bound(search.seconds, objective, search.bound)
         search.stop()
         report()
     result = search.stop()
-    if result.status != "feasible" or result.bound is None:
-        return result
-    # Moving the last solution to a vertex may worsen it slightly; the gap still counts as met.
-    has_closed = has_closed or _is_close(result.objective, result.bound, settings)
-    return replace(result, status="optimal") if has_closed else result
+    is_close = result.status == "feasible" and _is_close(result, settings)
+    return replace(result, status="optimal") if is_close else result
 
 
-def _is_close(objective: float | None, bound: float | None, settings: Settings) -> bool:
-    if objective is None or bound is None:
+def _is_close(result: chap.Result, settings: Settings) -> bool:
+    """Whatever ended the search."""
+    if result.objective is None or result.bound is None:
         return False
-    is_near = abs(objective - bound) <= settings.absolute_gap
-    return is_near or relative_gap(objective, bound) <= settings.relative_gap
-
-
-@contextlib.contextmanager
-def _log(settings: Settings) -> Iterator[Callable[[str], None]]:
-    with contextlib.ExitStack() as files:
-        streams = [sys.stdout] if settings.prints else []
-        if settings.log_path:
-            streams.append(files.enter_context(open(settings.log_path, "w", encoding="utf-8")))
-
-        def write(line: str) -> None:
-            for stream in streams:
-                print(line, file=stream, flush=True)
-
-        yield write
+    gap, absolute_gap = (settings.search.get(name, 0.0) for name in ("gap", "absolute_gap"))
+    is_near = abs(result.objective - result.bound) <= absolute_gap
+    return bool(is_near or relative_gap(result.objective, result.bound) <= gap)

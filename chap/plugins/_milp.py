@@ -39,7 +39,7 @@ def milp(
     """Minimise `c @ x`, as `scipy.optimize.milp` does. Status 0 is given only with a proof.
 
     Of SciPy's options, `time_limit` (60 s unless given), `mip_rel_gap`, `presolve` and `disp`
-    apply. Those of `chap.solve` may stand beside them.
+    apply. Those of `chap.solve`, such as `target` and `stall`, may stand beside them.
     """
     from scipy.optimize import OptimizeResult
 

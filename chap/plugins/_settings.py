@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
@@ -16,18 +16,26 @@ import chap
 DEFAULT_TIME_LIMIT = 60.0
 _SHORTEST_TIME_LIMIT = 1e-9  # other solvers accept 0
 
-# The names of PuLP, Pyomo, HiGHS, Gurobi, CPLEX, CBC, SCIP and GLPK: letters only, in lower case.
+# The names of PuLP, Pyomo, linopy, HiGHS, Gurobi, CPLEX, CBC, SCIP, GLPK, Xpress and CP-SAT:
+# letters only, in lower case.
 _SPELLINGS = {
-    "time_limit": "timelimit limitstime sec seconds tmlim",
-    "relative_gap": "gaprel relgap miprelgap mipgap miptolerancesmipgap ratio ratiogap limitsgap",
-    "absolute_gap": (
-        "gapabs absgap mipabsgap mipgapabs absmipgap miptolerancesabsmipgap allow allowablegap "
-        "limitsabsgap"
+    "time_limit": "timelimit limitstime sec seconds tmlim maxtimeinseconds",
+    "gap": (
+        "gap gaprel relgap relativegap miprelgap mipgap miptolerancesmipgap ratio ratiogap "
+        "limitsgap miprelstop relativegaplimit"
     ),
-    "threads": "threads",
+    "absolute_gap": (
+        "absolutegap gapabs absgap mipabsgap mipgapabs absmipgap miptolerancesabsmipgap allow "
+        "allowablegap limitsabsgap mipabsstop absolutegaplimit"
+    ),
+    "target": "target objectivetarget bestobjstop limitsprimal",
+    "stall": "stall stalltime maxstalltime",
+    "threads": "threads numworkers numsearchworkers",
     "seed": "seed randomseed",
-    "log_path": "logpath logfile",
+    "log_path": "logpath logfile logfn",
 }
+_LEAST = {"threads": -1, "target": -math.inf}  # all other numbers begin at 0
+_NO_TARGET = 1e20  # and beyond, as other solvers have it by default
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
 
 
@@ -36,10 +44,9 @@ class Settings:
     """`search` holds arguments of `chap.Search`."""
 
     search: dict[str, Any] = field(default_factory=dict)
-    relative_gap: float = 0.0
-    absolute_gap: float = 0.0
     prints: bool = False
     log_path: str | PathLike[str] | None = None
+    on_line: Callable[[str], None] | None = None  # gets the log too
 
     @classmethod
     def of(
@@ -59,7 +66,7 @@ class Settings:
             if meaning == "log_path":
                 values[meaning] = value
             elif meaning in _SPELLINGS:
-                values[meaning] = _number(name, value, least=-1 if meaning == "threads" else 0)
+                values[meaning] = _number(name, value, _LEAST.get(meaning, 0))
             elif meaning in own:
                 values[meaning] = value
             else:
@@ -70,11 +77,15 @@ class Settings:
         values["time_limit"] = max(values["time_limit"], _SHORTEST_TIME_LIMIT)
         if values.get("threads") in (0, -1):  # "choose for me"
             del values["threads"]
+        if values.get("stall") == 0:  # Xpress's "no limit"
+            del values["stall"]
+        if abs(values.get("target", 0)) >= _NO_TARGET:
+            del values["target"]
         search = {name: values.pop(name) for name in own & values.keys()}
         return cls(search, prints=prints, **values)
 
 
-def _number(name: str, value: Any, least: int) -> float:
+def _number(name: str, value: Any, least: float) -> float:
     """Options for command-line solvers are often text. Whole numbers come back as such."""
     number = value
     if not isinstance(value, Real):
@@ -82,5 +93,6 @@ def _number(name: str, value: Any, least: int) -> float:
         with contextlib.suppress(TypeError, ValueError):
             number = float(value)
     if not number >= least:
-        raise chap.InputError(f"{name} must be a number from 0, not {value!r}")
+        kind = "a number from 0" if math.isfinite(least) else "a number"
+        raise chap.InputError(f"{name} must be {kind}, not {value!r}")
     return int(number) if float(number).is_integer() else float(number)

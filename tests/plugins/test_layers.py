@@ -1,4 +1,4 @@
-"""CHAP as the solver of SciPy-style calls, PuLP, Pyomo and CVXPY."""
+"""CHAP as the solver of SciPy-style calls, PuLP, Pyomo, CVXPY, linopy and OR-Tools."""
 
 import importlib
 import sys
@@ -115,7 +115,64 @@ def with_cvxpy(model, options):
     return status, None if status == "infeasible" else problem.solution.opt_val, x.value
 
 
-layers = pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo, with_cvxpy])
+def with_linopy(model, options):
+    linopy = pytest.importorskip("linopy", reason="needs the extra [linopy]")
+    import xarray
+
+    from chap.plugins.linopy import solve
+
+    problem, x = linopy.Model(), {}
+    for is_whole in (False, True):
+        columns = np.flatnonzero(model.integer == is_whole)
+        bounds = (xarray.DataArray(b[columns], {"j": columns}) for b in (model.lower, model.upper))
+        if len(columns):
+            x[problem.add_variables(*bounds, integer=is_whole).name] = columns
+
+    def dot(a):
+        return sum(
+            (problem[name] * xarray.DataArray(a[j], {"j": j})).sum() for name, j in x.items()
+        )
+
+    one = problem.add_variables(1, 1)  # linopy's objective has no constant
+    problem.add_objective(
+        dot(model.cost) + model.offset * one, sense="max" if model.maximize else "min"
+    )
+    for a, is_cap, b in sides(model):
+        problem.add_constraints(dot(a) <= b if is_cap else dot(a) >= b)
+    status, condition = solve(problem, **options)
+    if status != "ok":
+        return condition, None, None
+    values = np.empty(len(model.cost))
+    for name, columns in x.items():
+        values[columns] = problem[name].solution
+    return (
+        {"terminated_by_limit": "feasible"}.get(condition, condition),
+        problem.objective.value,
+        values,
+    )
+
+
+def with_ortools(model, options):
+    builder = pytest.importorskip(
+        "ortools.linear_solver.python.model_builder", reason="needs the extra [ortools]"
+    )
+    from chap.plugins.ortools import ChapSolver
+
+    problem, dot = builder.Model(), builder.LinearExpr.weighted_sum
+    columns = zip(model.lower, model.upper, model.integer.tolist(), model.names, strict=True)
+    x = [problem.new_var(*column) for column in columns]
+    (problem.maximize if model.maximize else problem.minimize)(dot(x, model.cost) + model.offset)
+    for a, is_cap, b in sides(model):
+        problem.add(dot(x, a) <= b if is_cap else dot(x, a) >= b)
+    solver = ChapSolver(**options)
+    if (status := solver.solve(problem).name.lower()) == "infeasible":
+        return status, None, None
+    return status, solver.objective_value, [solver.value(variable) for variable in x]
+
+
+layers = pytest.mark.parametrize(
+    "solve", [with_milp, with_pulp, with_pyomo, with_cvxpy, with_linopy, with_ortools]
+)
 
 
 def small_model(maximize):
@@ -166,8 +223,9 @@ def bounded(lower, upper):
     return SimpleNamespace(**vars(model) | bounds, names=model.names)
 
 
-@pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo])  # CVXPY refuses them itself
+@pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo, with_linopy, with_ortools])
 def test_crossed_bounds(solve):
+    """CVXPY refuses them itself."""
     assert solve(bounded(0.1 + 0.2, 0.3), OPTIONS)[:2] == ("optimal", pytest.approx(2.3))
     assert solve(bounded(0.31, 0.3), OPTIONS)[:2] == ("infeasible", None)
 
@@ -199,6 +257,9 @@ def market_split():
         (with_pyomo, {"limits/absgap": 200}, 200),
         (with_cvxpy, {"mip_rel_gap": 0.2}, 250),
         (with_cvxpy, {"scipy_options": {"mip_rel_gap": 0.2}}, 250),
+        (with_pulp, {"gap": 0.2}, 250),
+        (with_linopy, {"MIPGapAbs": 200}, 200),
+        (with_ortools, {"relative_gap_limit": 0.2}, 250),
     ],
 )
 def test_a_gap_stops_the_search_and_counts_as_optimal(solve, gap, allowed):
@@ -210,7 +271,43 @@ def test_a_gap_stops_the_search_and_counts_as_optimal(solve, gap, allowed):
     assert chap.check(model, x, objective).valid
 
 
-@pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo])
+@pytest.mark.parametrize(
+    ("solve", "stop", "most"),
+    [
+        (with_milp, {"objective_target": 200}, 1200),  # which has no constant
+        (with_pulp, {"options": ["BestObjStop 1200"]}, 1200),
+        (with_pulp, {"stall": 0.05}, np.inf),
+        (with_pyomo, {"limits/primal": "1200"}, 1200),
+        (with_pyomo, {"MAXSTALLTIME": "0.05", "objective_target": -np.inf}, np.inf),
+        (with_cvxpy, {"highs_options": {"objective_target": 1200}}, 1200),
+        (with_linopy, {"target": 1200, "maxstalltime": 0}, 1200),
+        (with_ortools, {"stall_time": 0.05}, np.inf),
+    ],
+)
+def test_a_target_or_a_stall_stops_the_search_without_a_proof(solve, stop, most):
+    """Nothing else would end this search."""
+    model = market_split()
+    status, objective, x = solve(model, OPTIONS | {"time_limit": np.inf} | stop)
+    assert status == "feasible"
+    assert objective <= most
+    assert chap.check(model, x, objective).valid
+
+
+@pytest.mark.parametrize(("solve", "switch"), [(with_pulp, "msg"), (with_linopy, "log_to_console")])
+def test_the_log_has_the_solutions_the_bound_and_the_status(solve, switch, capsys):
+    _, objective, _ = solve(market_split(), OPTIONS | {switch: True, "gapAbs": 200})
+    title, header, *rows, ending, found, bound, gap, status = capsys.readouterr().out.splitlines()
+    assert title.startswith(f"CHAP {chap.__version__}: minimising, 12 rows")
+    assert header.split() == ["Time", "Objective", "Bound", "Gap", "Found", "by"]
+    assert any(row.split()[2] != "-" and float(row.split()[2]) <= 1200.001 for row in rows)
+    assert ending.startswith("Ended by the absolute gap after")
+    assert [float(line.split()[1]) for line in (found, bound, gap)] == pytest.approx(
+        [objective, 1000, 100 * (1 - 1000 / objective)], abs=0.01
+    )
+    assert status.split() == ["Status", "optimal"]
+
+
+@pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo, with_linopy, with_ortools])
 def test_an_option_that_means_nothing_is_ignored_with_a_warning(solve):
     with pytest.warns(RuntimeWarning, match="ignores these options: maxNodes, cuts$") as caught:
         assert solve(bounded(0, 1), OPTIONS | {"maxNodes": 5, "cuts": False})[0] == "optimal"
@@ -241,6 +338,8 @@ def test_on_incumbent_runs_in_the_calling_thread_and_can_stop(solve):
         (with_pulp, "pulp", "constraint 1"),
         (with_pyomo, "pyomo", r"rows\[1\]"),
         (with_cvxpy, "cvxpy", "row 0"),
+        (with_linopy, "linopy", "con0"),
+        (with_ortools, "ortools", "constraint 0"),
     ],
 )
 def test_a_mistake_in_the_translation_is_not_handed_back(solve, plugin, error, monkeypatch):
@@ -249,7 +348,8 @@ def test_a_mistake_in_the_translation_is_not_handed_back(solve, plugin, error, m
     def without_sides(*names, **data):
         return new_model(*names, **data | {"row_lower": -np.inf, "row_upper": np.inf})
 
-    monkeypatch.setattr(f"chap.plugins.{plugin}.new_model", without_sides)
+    module = {"linopy": "_translation", "ortools": "_ortools_model"}.get(plugin, plugin)
+    monkeypatch.setattr(f"chap.plugins.{module}.new_model", without_sides)
     with pytest.raises(Exception, match=f"CHAP's solution violates {error}"):
         solve(bounded(0, 1), OPTIONS)
 
@@ -259,7 +359,7 @@ def test_a_mistake_in_the_translation_is_not_handed_back(solve, plugin, error, m
     [
         ("scip", "pyscipopt"),
         ("gurobi", "gurobipy"),
-        *((name, name) for name in ("pulp", "pyomo", "cvxpy", "dimod")),
+        *((name, name) for name in ("pulp", "pyomo", "cvxpy", "dimod", "linopy", "ortools")),
     ],
 )
 def test_a_missing_package_says_what_to_install(extra, package, monkeypatch):
