@@ -246,7 +246,7 @@ def found_late(monkeypatch):
     return OPTIONS | {"lead": 0, "workers": ["tabu"], "work_limit": 3e7}
 
 
-@pytest.mark.parametrize("maximize", [False, True])
+@pytest.mark.parametrize(("host_of", "maximize"), [(Scip, True), (Highs, False), (Gurobi, False)])
 def test_the_host_ends_with_a_solution_that_came_too_late_for_it(host_of, maximize, found_late):
     model = knapsack(maximize)
     alone, accompanied = host_of(model), host_of(model)

@@ -11,6 +11,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint
 
 import chap
+from chap.plugins._log import Log
 from chap.plugins._translation import new_model
 from tests import reference
 
@@ -299,12 +300,23 @@ def test_the_log_has_the_solutions_the_bound_and_the_status(solve, switch, capsy
     title, header, *rows, ending, found, bound, gap, status = capsys.readouterr().out.splitlines()
     assert title.startswith(f"CHAP {chap.__version__}: minimising, 12 rows")
     assert header.split() == ["Time", "Objective", "Bound", "Gap", "Found", "by"]
-    assert any(row.split()[2] != "-" and float(row.split()[2]) <= 1200.001 for row in rows)
+    assert float(rows[-1].split()[2]) == pytest.approx(objective, abs=0.01)
     assert ending.startswith("Ended by the absolute gap after")
     assert [float(line.split()[1]) for line in (found, bound, gap)] == pytest.approx(
         [objective, 1000, 100 * (1 - 1000 / objective)], abs=0.01
     )
     assert status.split() == ["Status", "optimal"]
+
+
+def test_the_log_shows_a_better_bound_at_most_once_a_second():
+    lines = []
+    log = Log([lines.append])
+    for seconds, bound in (0.1, None), (0.2, 5.0), (0.9, 6.0), (1.3, 8.0), (9.0, 8.0):
+        log.bound(seconds, 10.0, bound)
+    assert [" ".join(line.split()) for line in lines] == [
+        "0.20 s 10 5 50.00 %",
+        "1.30 s 10 8 20.00 %",
+    ]
 
 
 @pytest.mark.parametrize("solve", [with_milp, with_pulp, with_pyomo, with_linopy, with_ortools])

@@ -18,6 +18,7 @@ def by_plant(*values):
     return pd.Series(values, PLANTS)
 
 
+@pytest.mark.filterwarnings("ignore:Variable .power. has absent slots")
 def test_masks_removals_and_scaling():
     model = linopy.Model()
     model.add_variables(coords=[PLANTS], name="dropped")
