@@ -16,7 +16,9 @@ from chap.model.logic import GeneralConstraint as GeneralConstraint
 from chap.model.model import Model as Model
 from chap.model.result import Improvement as Improvement
 from chap.model.result import Incumbent as Incumbent
+from chap.model.result import LeastViolation as LeastViolation
 from chap.model.result import Result as Result
+from chap.model.result import Solution as Solution
 from chap.model.result import WorkerStats as WorkerStats
 from chap.plugins._milp import milp as milp
 from chap.runtime.errors import InputError as InputError

@@ -12,12 +12,12 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from chap.api.starts import Start, as_point
+from chap.api.starts import Start, as_point, warn_of_faults
 from chap.api.warmup import warmup
 from chap.formats import read_model
 from chap.kernels.cuda.startup import gpu_has_failed
 from chap.model.model import Model, as_vector
-from chap.model.options import Device, Options, Preset, default_threads
+from chap.model.options import Device, Options, Preset, Top, default_threads
 from chap.model.result import Incumbent, Result
 from chap.model.stops import Stops
 from chap.runtime.arrays import Floats
@@ -53,6 +53,9 @@ class Search:
         absolute_gap: float | None = None,
         target: float | None = None,
         stall: float | None = None,
+        top: int = 1,
+        min_distance: int = 1,
+        max_loss: float | None = None,
     ) -> None:
         names = None if workers is None else _as_list(workers)
         count = default_threads() if threads is None else threads
@@ -60,16 +63,21 @@ class Search:
         options = Options(
             time_limit, count, device, seed, work_limit, preset, names is not None, stops
         )
+        wanted = Top(top, min_distance, max_loss)
         if device == "gpu" and cluster is None:
             warmup(device, threads=count, wait=False)
         self.model = model if isinstance(model, Model) else read_model(model)
-        start_point = None if start is None else as_point(self.model, start)
+        wanted.check_for(int(self.model.integer.sum()), options)
+        starts = [] if start is None else [as_point(self.model, start)]
+        for point in starts:
+            warn_of_faults(self.model, point)
 
+        from chap.analysis.sequel import Sequel
         from chap.heuristics.configuration import configure_at_once, configure_in_steps
         from chap.portfolio.portfolio import Portfolio
 
         self._hub = None
-        if cluster is None and names is None and start is None:
+        if cluster is None and names is None and start is None and top == 1:
             configuration = configure_in_steps(self.model, options)
         elif cluster is None:
             configuration = configure_at_once(self.model, names, options)
@@ -87,12 +95,15 @@ class Search:
         self._result: Result | None = None
         self._failure: BaseException | None = None
         self._ended, self._has_news = threading.Event(), threading.Event()
-        self._portfolio = Portfolio(self.model, self._options, configuration)
+        self._sequel = Sequel(wanted, self._options, names, configuration)
+        self._portfolio = Portfolio(
+            self.model, self._options, configuration, self._sequel.hand_over
+        )
         self._outcome, self._clock = self._portfolio.outcome, self._portfolio.clock
         self._wake = self._portfolio.scheduler.on_stop = partial(self._outcome.news.put, None)
         self._supervisor = threading.Thread(target=self._supervise, name="chap", daemon=True)
         try:
-            self._portfolio.start(start_point)
+            self._portfolio.start(*starts)
             if self._hub:
                 self._hub.start(self.model, self._portfolio)
             self._supervisor.start()
@@ -143,7 +154,7 @@ class Search:
         """End the search, if it has not ended, with all its threads and processes."""
         if threading.current_thread() is self._supervisor:
             raise StopSearch
-        self._portfolio.scheduler.stop()
+        self._interrupt()
         self._supervisor.join()
         self._raise_failure()
         assert self._result is not None
@@ -184,7 +195,7 @@ class Search:
                 self._deliver_incumbent(min(self._portfolio.keep_watch(), threading.TIMEOUT_MAX))
                 choice.raise_failure()
         except BaseException as failure:
-            self._failure = failure
+            self._fail(failure)
         try:
             self._shut_down()
             left = min(self._options.time_limit - clock.elapsed(), GPU_DETECTION_SECONDS)
@@ -194,20 +205,34 @@ class Search:
             on_gpu = (
                 self._hub.has_used_gpu if self._hub else has_gpu and self._portfolio.wants_gpu()
             )
-            self._result = self._portfolio.result("gpu" if on_gpu else "cpu")
-            while not self._outcome.news.empty():
-                self._deliver_incumbent(0.0)
+            self._deliver_news()
+            self._result = self._sequel.finish(
+                self._portfolio, "gpu" if on_gpu else "cpu", self._deliver_news
+            )
+            self._deliver_news()
             choice.raise_failure()
         except BaseException as failure:
-            self._failure = self._failure or failure
+            self._fail(failure)
         finally:
             self._ended.set()
             self._has_news.set()
+
+    def _interrupt(self) -> None:
+        self._sequel.interrupted.set()
+        self._portfolio.scheduler.stop()
+
+    def _fail(self, failure: BaseException) -> None:
+        self._failure = self._failure or failure
+        self._interrupt()
 
     def _shut_down(self) -> None:
         self._portfolio.stop()
         if self._hub:
             self._hub.close()
+
+    def _deliver_news(self) -> None:
+        while not self._outcome.news.empty():
+            self._deliver_incumbent(0.0)
 
     def _deliver_incumbent(self, timeout: float) -> None:
         try:
@@ -219,7 +244,9 @@ class Search:
             pass
         except StopSearch:
             self._on_incumbent = None
-            self._portfolio.scheduler.stop()
+            self._interrupt()
+        except BaseException as failure:
+            self._fail(failure)
 
 
 def _as_list(names: Iterable[str]) -> list[str]:

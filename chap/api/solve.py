@@ -33,6 +33,9 @@ def solve(
     absolute_gap: float | None = None,
     target: float | None = None,
     stall: float | None = None,
+    top: int = 1,
+    min_distance: int = 1,
+    max_loss: float | None = None,
 ) -> Result:
     """Search for the best solution of a model, or of a model file.
 
@@ -40,7 +43,11 @@ def solve(
     `gap` or an `absolute_gap` to the bound, an objective as good as `target`, or `stall` seconds
     without a better solution. It returns the best solution so far. Its clock starts once the model
     is read and the CPU kernels are loaded. `on_incumbent` is called in the calling thread for each
-    new best solution. `docs/python.md` explains every argument.
+    new best solution.
+
+    With `top`, it seeks so many solutions that differ pairwise in `min_distance` integer variables
+    and are within `max_loss` of the best, where 0.01 is 1 %. `docs/python.md` explains every
+    argument.
     """
     incumbents: queue.SimpleQueue[Incumbent] = queue.SimpleQueue()
     latest: Incumbent | None = None
@@ -72,6 +79,9 @@ def solve(
         absolute_gap=absolute_gap,
         target=target,
         stall=stall,
+        top=top,
+        min_distance=min_distance,
+        max_loss=max_loss,
     )
     with search, contextlib.suppress(StopSearch):
         try:

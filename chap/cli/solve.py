@@ -1,10 +1,9 @@
 """`chap solve`."""
 
-import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +13,7 @@ import typer
 import chap
 from chap.cli.memory import load_blas, memory_limit
 from chap.cli.plot import check_plot, draw_plot
+from chap.cli.reports import BRIEF_LINES, result_json, summary, top_lines, violation_lines
 from chap.cli.solution_files import BestFile, CompetitionFolder, Output, SolutionWriter, clear_all
 from chap.cli.terminal import (
     NO_SOLUTION,
@@ -31,12 +31,13 @@ from chap.cli.terminal import (
     record_signals,
     show_log,
 )
+from chap.cli.top_folder import TopFolder
 from chap.cli.view import choose_view
 
 # A smaller model is mostly solved before a GPU has started.
 SMALL_FILE, SMALL_MODEL = 250_000, 5000  # bytes, nonzeros
 REFRESH_SECONDS = 0.15
-STOPS, OUTPUT, TUNING = "Stops", "Output", "Tuning"  # panels of the help
+STOPS, TOP, OUTPUT, TUNING = "Stops", "Several solutions", "Output", "Tuning"  # panels of the help
 
 
 class Preset(StrEnum):
@@ -55,6 +56,11 @@ def _stop_option(metavar: str, help: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(
         metavar=metavar, help=help, rich_help_panel=STOPS
     )
+    return option
+
+
+def _top_option(metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=help, rich_help_panel=TOP)
     return option
 
 
@@ -81,6 +87,16 @@ def solve(
     target: Annotated[float | None, _stop_option("V", "Stop at an objective this good.")] = None,
     stall: Annotated[
         float | None, _stop_option("S", "Stop so many seconds after the last improvement.")
+    ] = None,
+    top: Annotated[int | None, _top_option("K", "Find K good and different solutions.")] = None,
+    min_distance: Annotated[
+        int, _top_option("D", "Any two of them differ in so many integer variables.")
+    ] = 1,
+    max_loss: Annotated[
+        float | None, _top_option("L", "None is worse than the best by more; 0.01 is 1 %.")
+    ] = None,
+    top_dir: Annotated[
+        Path | None, _top_option("DIR", "Write them here, as top_1.sol, top_2.sol, ...")
     ] = None,
     solution: Annotated[
         Path | None, _path_option("FILE", "Keep the best solution in this file.")
@@ -128,8 +144,10 @@ def solve(
     """
     show_log(quiet)
     raise_on_signals()
+    protected = {"the model": model_file, "the start": start, "the solution": solution}
     if plot:
-        check_plot(plot, {"the model": model_file, "the start": start, "the solution": solution})
+        check_plot(plot, protected)
+    top_folder = TopFolder(top_dir, protected) if top_dir else None
     best_file = BestFile(solution, model_file, start) if solution else None
     folder = CompetitionFolder(output_dir, model_file, start) if output_dir else None
     outputs = [output for output in (best_file, folder) if output]
@@ -161,10 +179,15 @@ def solve(
                 absolute_gap=absolute_gap,
                 target=target,
                 stall=stall,
+                top=1 if top is None else top,
+                min_distance=min_distance,
+                max_loss=max_loss,
             )
             signals = record_signals()
         with search:
             writer.start()
+            if top_folder:
+                top_folder.clear()
             while not signals and not search.wait(REFRESH_SECONDS):
                 view.refresh(search)
                 if search.best:
@@ -177,11 +200,26 @@ def solve(
         memory_notice.emit()
     if signals:
         log.info("interrupted")
+    if result.least_violation and log.isEnabledFor(logging.INFO):
+        lines = violation_lines(result.least_violation, BRIEF_LINES)
+        log.info("%s\n`chap explain` looks for the cause", "\n".join(lines))
+    if top and 0 < len(result.top) < top:
+        reason = "; no other is good and different enough" * (result.ended_by == "proof")
+        reason = "; the model is unbounded" if result.status == "unbounded" else reason
+        log.warning("found only %d of the %d solutions%s", len(result.top), top, reason)
+    try:
+        if top_folder:
+            top_folder.write(model, result.top)
+    except chap.InputError as failure:
+        writer.failure = failure
     try:
         if any(output.is_stream for output in outputs):
             raise_on_signals()  # the files are safe, and a pipe may wait for its reader for ever
         writer.close()
-        print_result(_as_json(result) if as_json else _summary(result))
+        if as_json:
+            print_result(result_json(result, model, with_top=top is not None))
+        else:
+            print_result(summary(result), *(top_lines(result) if top else ()))
     except chap.InputError as failure:
         writer.failure = failure
     if plot:
@@ -228,19 +266,3 @@ def _prepare(
     if folder:
         folder.reading, folder.compilation = reading, time.perf_counter() - started - reading
     return model
-
-
-def _summary(result: chap.Result) -> str:
-    facts = [result.status, f"{result.seconds:.2f} s"]
-    for label, value in (("bound", result.bound), ("objective", result.objective)):
-        if value is not None:
-            facts.insert(1, f"{label} {value:.15g}")
-    if result.ended_by != "proof":  # of which the status tells
-        facts.append(f"ended by {result.ended_by.replace('_', ' ')}")
-    return ", ".join(facts)
-
-
-def _as_json(result: chap.Result) -> str:
-    return json.dumps(
-        {key: value for key, value in asdict(replace(result, x=None)).items() if key != "x"}
-    )

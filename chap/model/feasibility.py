@@ -53,7 +53,7 @@ def check(model: Model, x: ArrayLike, objective: float | None = None) -> Verdict
     x = as_vector("x", x, len(model.cost))
     if (is_huge := np.abs(x) >= INFINITY).any():
         return Verdict(False, math.nan, (f"{model.names[is_huge.argmax()]} is infinite",))
-    activity = _activity(model, x)
+    activity = row_activity(model, x)
     positive_terms = (row_sizes(model, x) + activity) / 2
     fraction = np.where(model.integer, np.abs(x - np.round(x)), 0.0)
     rows = _excess(activity, model.row_lower, model.row_upper, positive_terms)
@@ -92,6 +92,17 @@ def certify(model: Model, x: Floats) -> Floats | None:
     return None
 
 
+def certify_domains(model: Model, x: Floats) -> Floats | None:
+    """`x` moved to whole integers within the bounds, if it then satisfies all but the rows."""
+    if not (np.abs(x) < INFINITY).all():
+        return None
+    lower, upper = _bounds_near(model, x)
+    lower = np.where(model.integer, np.ceil(lower - TOLERANCE), lower)
+    upper = np.where(model.integer, np.floor(upper + TOLERANCE), upper)
+    point: Floats = np.clip(np.where(model.integer, np.round(x), x), lower, upper) + 0.0
+    return point if (lower <= upper).all() and _satisfies_logic(model, point) else None
+
+
 def faults(model: Model, x: Floats) -> list[str]:
     """What keeps `x` from being a solution as it stands, by the standard of `certify`."""
     fraction = np.where(model.integer, np.abs(x - np.round(x)), 0.0)
@@ -108,7 +119,7 @@ def faults(model: Model, x: Floats) -> list[str]:
 
 def row_excess(model: Model, x: Floats) -> Floats:
     """How far each row is beyond its sides; negative if it has slack."""
-    activity = _activity(model, x)
+    activity = row_activity(model, x)
     excess: Floats = np.maximum(model.row_lower - activity, activity - model.row_upper)
     if model.logic.size:
         excess[rows_switched_off(model.logic, x)] = -np.inf
@@ -131,7 +142,7 @@ def _product_sizes(model: Model, x: Floats) -> Floats:
     return model.products.by_row(np.abs(model.products.terms(x)), len(model.row_lower))
 
 
-def _activity(model: Model, x: Floats) -> Floats:
+def row_activity(model: Model, x: Floats) -> Floats:
     activity: Floats = model.matrix @ x
     if (products := model.products).size:
         activity += products.by_row(products.terms(x), len(activity))

@@ -1,5 +1,6 @@
 """The settings of one search, checked."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, get_args
@@ -21,6 +22,36 @@ def default_threads() -> int:
 
 def _is_positive(value: object) -> bool:
     return as_number(value) > 0
+
+
+@dataclass(frozen=True)
+class Top:
+    """So many solutions are wanted. Any two differ in `min_distance` integer variables or more,
+    and none is worse than the best by more than the part `max_loss` of its objective."""
+
+    count: int = 1
+    min_distance: int = 1
+    max_loss: float | None = None
+
+    def __post_init__(self) -> None:
+        for label, value in (("top", self.count), ("the least distance", self.min_distance)):
+            if not isinstance(value, Integral) or value < 1:
+                raise InputError(f"{label} must be a whole number from 1, not {value!r}")
+        if self.max_loss is not None and not as_number(self.max_loss) >= 0:
+            raise InputError(f"the largest loss must be a number from 0, not {self.max_loss!r}")
+        if self.count == 1 and (self.min_distance > 1 or self.max_loss is not None):
+            raise InputError("a least distance or a largest loss needs a top of 2 or more")
+
+    def check_for(self, integers: int, options: "Options") -> None:
+        """Refuse what a model with so many integer variables, or such a search, cannot give."""
+        if self.count > 1 and integers < self.min_distance:
+            raise InputError(
+                f"the top solutions must differ in {self.min_distance} or more integer variables, "
+                f"and the model has {integers}"
+            )
+        is_endless = options.time_limit == math.inf and options.work_limit is None
+        if self.count > 1 and is_endless and options.stops == Stops():
+            raise InputError("top needs a limit or a stop, to know when to turn to the others")
 
 
 @dataclass(frozen=True)

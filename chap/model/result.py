@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from chap.runtime.arrays import Floats
+from chap.model.display import facts_table, list_table, short_repr
+from chap.model.names import Names
+from chap.runtime.arrays import Floats, Ints
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
 Ending = Literal[
@@ -53,18 +56,62 @@ class WorkerStats:
 
 
 @dataclass(frozen=True, eq=False)
+class Solution:
+    """A verified solution, and its objective in the model's own sense."""
+
+    objective: float
+    x: Floats = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class LeastViolation:
+    """A point that keeps the bounds, the integers, the sets and the functions, but breaks rows.
+
+    `broken` maps their names to how far each is above its upper side, or with a minus sign below
+    its lower side, the worst first. `total` adds those sizes up. If it is `proven`, no such point
+    has a smaller total.
+    """
+
+    total: float
+    x: Floats
+    proven: bool
+    _rows: Ints
+    _amounts: Floats
+    _names: Names
+
+    @cached_property
+    def broken(self) -> dict[str, float]:
+        # With millions of rows, naming them would hold up the end of the search.
+        names = self._names.unpack()
+        pairs = zip(self._rows.tolist(), self._amounts.tolist(), strict=True)
+        return {names[row]: amount for row, amount in pairs}
+
+    def __repr__(self) -> str:
+        return f"<LeastViolation: {self}>"
+
+    def __str__(self) -> str:
+        count, proof = len(self._rows), "proven least" if self.proven else "the least found"
+        return f"{count:,} row{'s' * (count != 1)} broken by {self.total:.10g} in all ({proof})"
+
+    def _repr_html_(self) -> str:
+        return list_table(str(self), ("row", "off by"), list(self.broken.items()))
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """`optimal`, `infeasible` and `unbounded` are proven; `x` is None if no solution was found."""
 
     status: Status
     objective: float | None
-    x: Floats | None = field(repr=False)
+    x: Floats | None
     bound: float | None
-    incumbents: tuple[Improvement, ...] = field(repr=False)
-    workers: dict[str, WorkerStats] = field(repr=False)
+    incumbents: tuple[Improvement, ...]
+    workers: dict[str, WorkerStats]
     device: Literal["cpu", "gpu"]
     seconds: float
     ended_by: Ending = "proof"
+    top: tuple[Solution, ...] = ()
+    least_violation: LeastViolation | None = None
 
     @property
     def gap(self) -> float | None:
@@ -72,3 +119,27 @@ class Result:
         if self.objective is None or self.bound is None:
             return None
         return relative_gap(self.objective, self.bound)
+
+    def __repr__(self) -> str:
+        facts = {"status": self.status, "objective": self.objective, "bound": self.bound}
+        return short_repr(
+            self, facts | {"ended_by": self.ended_by, "seconds": round(self.seconds, 2)}
+        )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "status": self.status,
+            "objective": self.objective,
+            "bound": self.bound,
+            "gap": None if self.gap is None else f"{100 * self.gap:.2f} %",
+            "found by": self.incumbents[-1].worker if self.incumbents else None,
+            "ended by": self.ended_by.replace("_", " "),
+            "time": f"{self.seconds:.2f} s on the {self.device.upper()}",
+        }
+        tables = [facts_table("CHAP's result", facts)]
+        if len(self.top) > 1:
+            rows = [(at, solution.objective) for at, solution in enumerate(self.top)]
+            tables.append(list_table("Different solutions", ("top", "objective"), rows))
+        if self.least_violation:
+            tables.append(self.least_violation._repr_html_())
+        return "".join(tables)

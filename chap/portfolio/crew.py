@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from chap.lp.highs.process import HighsLauncher
 from chap.model.options import Options
+from chap.model.result import Ending
 from chap.portfolio.clock import Clock
 from chap.portfolio.memory import MemoryBudget
 from chap.portfolio.outcome import Outcome
@@ -20,6 +21,13 @@ from chap.presolve.formulation import Formulation
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
 from chap.runtime.device import has_driver
+
+# A further reason to end, by the outcome and the part of the limits that is used up.
+ExtraStop = Callable[[Outcome, float], Ending | None]
+
+
+def never(outcome: Outcome, used_part: float) -> None:
+    return None
 
 
 class Configuration(NamedTuple):
@@ -43,13 +51,18 @@ class Crew:
         clock: Clock,
         rewards: Rewards,
         outcome: Outcome,
+        extra_stop: ExtraStop = never,
     ) -> None:
         self._configuration, self.parameters = configuration, configuration.parameters
         self.options, self.clock, self.rewards, self.outcome = options, clock, rewards, outcome
         with_gpu = any(worker.needs_gpu for worker in self.workers)
         if configuration.load_whole:
             with_gpu = options.device != "cpu" and has_driver()
-        self.scheduler = Scheduler(options, clock, rewards, outcome.ending, with_gpu)
+
+        def ending(used_part: float) -> Ending | None:
+            return outcome.ending() or extra_stop(outcome, used_part)
+
+        self.scheduler = Scheduler(options, clock, rewards, ending, with_gpu)
         self.highs = HighsLauncher(repeatable=options.work_limit is not None)
         self.factory = TaskFactory(options, self.highs, clock, self.parameters.tasks)
         self.has_called_everyone = False

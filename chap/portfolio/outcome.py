@@ -55,6 +55,18 @@ class Outcome:
         with self._lock:
             self._is_open = False
 
+    def reopen(self) -> None:
+        """For the solutions of further searches."""
+        with self._lock:
+            self._is_open = True
+
+    def take_final(self, x: Floats, worker: str) -> None:
+        """The result of such a search. If it gave the incumbent, these are the clean values."""
+        self.submit(x, worker)
+        integer = self.model.integer
+        if self.best and np.array_equal(self.best.x[integer], x[integer]):
+            self.end_at_vertex(x)
+
     def submit(self, x: Floats, worker: str, is_vertex: bool = False) -> bool:
         """Verify a point of the model, and keep it if it is the best. False if it is infeasible."""
         if (solution := self.verifier.verify(x)) is None:

@@ -69,6 +69,7 @@ class Pool:
         self.lp_has_failed = False  # so no optimum will come
         self.outside_lp: Floats | None = None  # the last that a host solver handed in
         self.is_near_proof = False  # the gap is closing fast, so the search may soon end
+        self.nearest: Point | None = None  # with the fewest violated rows, before any solution
         self._parameters = parameters
         self._on_exhaustion = on_exhaustion
         self._switches = Switches(outcome.model)
@@ -249,7 +250,7 @@ class Pool:
         if not self.has_solution and len(partial.violated) < self._fewest_violated:
             progress = 1 - len(partial.violated) / self._fewest_violated
             self.rewards.credit(partial.worker, self._parameters.progress_as_gain * progress)
-            self._fewest_violated = len(partial.violated)
+            self._fewest_violated, self.nearest = len(partial.violated), partial
 
     def _adopt_incumbent(self) -> None:
         """Bring over an incumbent that was found in the other space."""

@@ -1,6 +1,5 @@
 """One search: sets its workers to work, takes points from outside, and makes the result."""
 
-import logging
 import threading
 import time
 from collections import Counter
@@ -10,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from chap.model import Model
-from chap.model.feasibility import check, faults
 from chap.model.options import Options
-from chap.model.result import Result, WorkerStats
+from chap.model.result import LeastViolation, Result, Solution, WorkerStats
+from chap.model.violation import least_of, violation_at
 from chap.portfolio.archive import Archive
 from chap.portfolio.clock import Clock
 from chap.portfolio.crew import Configuration as Configuration
-from chap.portfolio.crew import Crew
+from chap.portfolio.crew import Crew, ExtraStop, never
 from chap.portfolio.ending import LATE_SECONDS, USUAL_SECONDS, end_at_vertex
 from chap.portfolio.linear_search import LinearSearch, ModelSearch
 from chap.portfolio.outcome import Outcome
@@ -29,8 +28,6 @@ from chap.presolve.formulation import Formulation
 from chap.runtime.arrays import Floats
 from chap.runtime.machine import usable_cores
 
-log = logging.getLogger("chap")
-
 STOPPING_SECONDS = 0.2
 LOADING_SECONDS = 2.0  # the most that stopping waits for kernels, which may be compiling
 ARCHIVE_SECONDS = 0.04
@@ -42,7 +39,13 @@ HASTY_VERTEX_SECONDS = 0.04
 class Portfolio:
     """One thread calls `start`, then `stop`, then `result`. Any may call the other methods."""
 
-    def __init__(self, model: Model, options: Options, configuration: Configuration) -> None:
+    def __init__(
+        self,
+        model: Model,
+        options: Options,
+        configuration: Configuration,
+        extra_stop: ExtraStop = never,
+    ) -> None:
         # More threads than cores would only take turns, and hold up the one that has the GIL.
         options = replace(options, threads=min(options.threads, usable_cores()))
         self._model, self._options = model, options
@@ -50,13 +53,14 @@ class Portfolio:
         rewards = Rewards(options.threads, configuration.parameters.rewards)
         self.clock = Clock()
         self.outcome = Outcome(model, self.clock, rewards.credit, options.stops)
-        self._crew = Crew(configuration, options, self.clock, rewards, self.outcome)
+        self._crew = Crew(configuration, options, self.clock, rewards, self.outcome, extra_stop)
         self.scheduler = self._crew.scheduler
         self._search: ModelSearch | None = None
         # Until there is a search to take them:
         self._to_complete: list[tuple[Floats, str]] = []
         self._outside_lp: Floats | None = None
         self._archive = Archive(self.outcome)
+        self._least_violation: LeastViolation | None = None
         self._lock = threading.Lock()
 
     @property
@@ -80,19 +84,11 @@ class Portfolio:
             self.scheduler.stop_if_done()
         return max(min(left, patience), 0.0)
 
-    def start(self, point: Floats | None = None) -> None:
+    def start(self, *points: Floats) -> None:
         self.scheduler.add(Task("setup", self._set_up(), lambda: 1.0))
-        if point is not None:
-            self._warn_of_faults(point)
+        for point in points:
             self.take_point(point, "start")
         self.scheduler.start()
-
-    def _warn_of_faults(self, start: Floats) -> None:
-        """A start with gaps is expected to need work, unless zeros in them all but solve it."""
-        filled = np.nan_to_num(start)
-        is_whole = not np.isnan(start).any() or check(self._model, filled).valid
-        if is_whole and (found := faults(self._model, filled)):
-            log.warning("the start is no solution, and will be repaired: %s", "; ".join(found))
 
     def take_point(self, point: Floats, giver: str) -> None:
         """A point of the model from outside, with NaN where a value is unknown."""
@@ -147,12 +143,19 @@ class Portfolio:
             if search := self._search:
                 end_at_vertex(self.outcome, search.formulation, highs, self._vertex_seconds())
             self._archive.keep(self._pools(), part * ARCHIVE_SECONDS)
+            if not self.outcome.best:
+                self._least_violation = least_of(map(self._nearest_of, self._pools()))
         finally:
             highs.close()
             self.scheduler.join(max(until, time.perf_counter() + part * STOPPING_SECONDS / 2))
             if search := self._search:
                 search.cancel()
             self._search = None
+
+    def _nearest_of(self, pool: Pool) -> LeastViolation | None:
+        if pool.nearest is None:
+            return None
+        return violation_at(self._model, pool.space.lift(pool.nearest.x)[: len(self._model.cost)])
 
     def _vertex_seconds(self) -> float:
         left = max(self._options.time_limit - self.clock.elapsed(), 0.0) + LATE_SECONDS
@@ -164,10 +167,11 @@ class Portfolio:
     def result(self, device: Literal["cpu", "gpu"]) -> Result:
         outcome, effort = self.outcome, self.scheduler.statistics()
         improvements = Counter(improvement.worker for improvement in outcome.history)
+        top = (Solution(outcome.best.objective, outcome.best.x.copy()),) if outcome.best else ()
         return Result(
             status=outcome.status(),
             objective=outcome.best.objective if outcome.best else None,
-            x=outcome.best.x.copy() if outcome.best else None,
+            x=top[0].x if top else None,
             bound=outcome.bound(),
             incumbents=tuple(outcome.history),
             workers={
@@ -177,6 +181,8 @@ class Portfolio:
             device=device,
             seconds=self.clock.elapsed(),
             ended_by=self.scheduler.ended_by,
+            top=top,
+            least_violation=self._least_violation,
         )
 
     def _set_up(self) -> Slices:

@@ -68,9 +68,10 @@ class Scheduler:
         options: Options,
         clock: Clock,
         rewards: Rewards,
-        ending: Callable[[], Ending | None],
+        ending: Callable[[float], Ending | None],
         with_gpu: bool = False,
     ) -> None:
+        """`ending` is asked after each turn, and told what part of the limits is used up."""
         self._seconds: dict[str, float] = {}
         self.calls: Counter[str] = Counter()
         self.stopping = threading.Event()
@@ -78,7 +79,7 @@ class Scheduler:
         self.ended_by: Ending = "interrupt"  # once it is stopping
         self._clock, self._rewards, self._ending = clock, rewards, ending
         self._time_limit, self._work_limit = options.time_limit, options.work_limit
-        self._work = 0
+        self.work = 0
         self._quantum = QUANTUM_SECONDS * options.threads * (options.work_limit is None)
         self._lanes = Lane(), Lane()  # by `Task.lane`
         self._lock = threading.Lock()
@@ -143,11 +144,13 @@ class Scheduler:
     def stop_if_done(self) -> None:
         with self._lock:
             has_tasks = any(lane.tasks for lane in self._lanes)
-        if reason := self._ending():
+        of_work = self.work / (self._work_limit or math.inf)
+        of_time = self._clock.elapsed() / self._time_limit
+        if reason := self._ending(max(of_work, of_time)):
             self.stop(reason)
-        elif self._work_limit is not None and self._work >= self._work_limit:
+        elif of_work >= 1:
             self.stop("work_limit")
-        elif self._clock.elapsed() >= self._time_limit:
+        elif of_time >= 1:
             self.stop("time_limit")
         elif not has_tasks:
             self.stop("exhaustion")
@@ -211,7 +214,7 @@ class Scheduler:
             return None
 
     def _charge(self, task: Task, seconds: float, work: int) -> None:
-        self._work += work
+        self.work += work
         if not task.is_visiting:
             effort = seconds if self._work_limit is None or task.on_gpu else work / WORK_PER_SECOND
             task.account.effort += effort

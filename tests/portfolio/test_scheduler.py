@@ -16,7 +16,7 @@ from chap.runtime.machine import usable_cores
 
 def run(tasks, threads=1, work_limit=4000, with_gpu=False):
     options = Options(math.inf, threads, "cpu", 0, work_limit)
-    scheduler = Scheduler(options, Clock(), Rewards(threads), lambda: None, with_gpu)
+    scheduler = Scheduler(options, Clock(), Rewards(threads), lambda _: None, with_gpu)
     for task in tasks:
         scheduler.add(task)
     scheduler.start()
