@@ -13,6 +13,8 @@ from chap.runtime.version import VERSION
 
 __version__ = VERSION
 __all__ = [
+    "Conflict",
+    "Explanation",
     "GeneralConstraint",
     "Improvement",
     "Incumbent",
@@ -27,6 +29,7 @@ __all__ = [
     "Verdict",
     "WorkerStats",
     "check",
+    "explain",
     "milp",
     "read_model",
     "read_qubo",

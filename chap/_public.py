@@ -1,5 +1,6 @@
 """The public API, which the package imports when one of its names is first used."""
 
+from chap.api.explain import explain as explain
 from chap.api.qubo import QuboResult as QuboResult
 from chap.api.qubo import solve_qubo as solve_qubo
 from chap.api.search import Search as Search
@@ -10,6 +11,8 @@ from chap.formats import write_model as write_model
 from chap.formats.qubo import read_qubo as read_qubo
 from chap.formats.solution import read_solution as read_solution
 from chap.formats.solution import write_solution as write_solution
+from chap.model.explanation import Conflict as Conflict
+from chap.model.explanation import Explanation as Explanation
 from chap.model.feasibility import Verdict as Verdict
 from chap.model.feasibility import check as check
 from chap.model.logic import GeneralConstraint as GeneralConstraint

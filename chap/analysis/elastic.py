@@ -25,7 +25,7 @@ class ElasticSearch:
         self.best: LeastViolation | None = None
         self.is_settled = False
         self.proves_infeasible = False
-        self._original, self._searches = model, searches
+        self._original, self._searches, self._bound = model, searches, 0.0
         below, above = (np.flatnonzero(np.isfinite(s)) for s in (model.row_lower, model.row_upper))
         self._row = np.append(below, above)
         self._sign = np.repeat([1.0, -1.0], [len(below), len(above)])
@@ -46,11 +46,15 @@ class ElasticSearch:
         outcome = self._searches.run(self._model, effort, starts).outcome
         self.is_settled = outcome.is_settled()
         self.proves_infeasible |= outcome.status() == "infeasible"
-        self.proves_infeasible |= (outcome.bound() or 0.0) > TOLERANCE
+        self._bound = max(self._bound, outcome.bound() or 0.0)
+        self.proves_infeasible |= self._bound > TOLERANCE
         if outcome.best:
             self.offer(violation_at(original, outcome.best.x[: len(original.cost)]))
-        if self.best and outcome.status() == "optimal":
-            self.best = replace(self.best, proven=True)
+        if best := self.best:
+            is_least = outcome.status() == "optimal"
+            self.best = replace(
+                best, bound=best.total if is_least else min(self._bound, best.total)
+            )
 
     def _extend(self, x: Floats) -> Floats:
         shortfall = self._sign * (self._side - row_activity(self._original, x)[self._row])

@@ -6,12 +6,13 @@ import typer
 
 import chap
 from chap.cli.check import check
+from chap.cli.explain import explain
 from chap.cli.qubo import qubo
 from chap.cli.solve import solve
 from chap.cli.warmup import warmup
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (solve, check, qubo, warmup):
+for command in (solve, check, explain, qubo, warmup):
     app.command()(command)
 
 

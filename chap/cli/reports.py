@@ -63,7 +63,7 @@ def result_json(result: chap.Result, model: chap.Model, with_top: bool) -> str:
 def violation_json(found: chap.LeastViolation | None, model: chap.Model) -> object:
     if found is None:
         return None
-    facts = {"total": found.total, "proven": found.proven, "broken": found.broken}
+    facts = {key: getattr(found, key) for key in ("total", "bound", "proven", "broken")}
     return facts | {"x": nonzeros(found.x, model)}
 
 

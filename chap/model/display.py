@@ -25,11 +25,14 @@ def facts_table(title: str, facts: Mapping[str, object]) -> str:
     return _table(title, rows)
 
 
-def list_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """A long list is cut short."""
+def list_table(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], count: int = 0
+) -> str:
+    """A long list is cut short. With a `count`, the rows are only the first of so many."""
+    left_out = max(count, len(rows)) - MOST_ROWS
     lines = [_cells("th", header), *(_cells("td", row) for row in islice(rows, MOST_ROWS))]
-    if len(rows) > MOST_ROWS:
-        lines.append(f'<td colspan="{len(header)}">and {len(rows) - MOST_ROWS:,} more</td>')
+    if left_out > 0:
+        lines.append(f'<td colspan="{len(header)}">and {left_out:,} more</td>')
     return _table(title, (f"<tr>{line}</tr>" for line in lines))
 
 

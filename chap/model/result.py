@@ -68,16 +68,20 @@ class LeastViolation:
     """A point that keeps the bounds, the integers, the sets and the functions, but breaks rows.
 
     `broken` maps their names to how far each is above its upper side, or with a minus sign below
-    its lower side, the worst first. `total` adds those sizes up. If it is `proven`, no such point
-    has a smaller total.
+    its lower side, the worst first. `total` adds those sizes up. No such point has a smaller total
+    than `bound`; if it is `proven`, the two meet.
     """
 
     total: float
     x: Floats
-    proven: bool
+    bound: float
     _rows: Ints
     _amounts: Floats
     _names: Names
+
+    @property
+    def proven(self) -> bool:
+        return self.bound >= self.total
 
     @cached_property
     def broken(self) -> dict[str, float]:
@@ -91,6 +95,8 @@ class LeastViolation:
 
     def __str__(self) -> str:
         count, proof = len(self._rows), "proven least" if self.proven else "the least found"
+        if 0 < self.bound < self.total:
+            proof += f"; none is below {self.bound:.10g}"
         return f"{count:,} row{'s' * (count != 1)} broken by {self.total:.10g} in all ({proof})"
 
     def _repr_html_(self) -> str:

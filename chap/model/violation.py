@@ -18,7 +18,7 @@ def violation_at(model: Model, x: Floats) -> LeastViolation | None:
     rows = np.flatnonzero(excess > TOLERANCE)
     rows = rows[np.argsort(-excess[rows], kind="stable")]
     amounts = np.copysign(excess, row_activity(model, point) - model.row_upper)[rows]
-    return LeastViolation(float(excess[rows].sum()), point, False, rows, amounts, model._row_names)
+    return LeastViolation(float(excess[rows].sum()), point, 0.0, rows, amounts, model._row_names)
 
 
 def least_of(violations: Iterable[LeastViolation | None]) -> LeastViolation | None:

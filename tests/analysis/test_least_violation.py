@@ -41,7 +41,7 @@ def test_an_infeasible_search_offers_a_point(model):
     result = chap.solve(model, work_limit=1e9, **OPTIONS)
     assert (result.status, result.x, result.top) == ("infeasible", None, ())
     assert_truthful(model, found := result.least_violation)
-    assert found.total == least_total(model) or not found.proven
+    assert found.bound <= least_total(model) <= found.total
 
 
 def market_split():
