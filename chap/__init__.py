@@ -6,7 +6,6 @@ plug-ins.
 
 # ruff: noqa: F405
 import importlib
-import logging
 from typing import TYPE_CHECKING
 
 from chap.runtime.version import VERSION
@@ -53,6 +52,3 @@ else:
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
-
-
-logging.getLogger("chap").addHandler(logging.NullHandler())

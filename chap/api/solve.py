@@ -6,6 +6,7 @@ import queue
 from collections.abc import Callable, Iterable
 from os import PathLike
 
+from chap.api.notebook import NotebookProgress
 from chap.api.search import Search
 from chap.api.starts import Start
 from chap.model import Model
@@ -36,6 +37,7 @@ def solve(
     top: int = 1,
     min_distance: int = 1,
     max_loss: float | None = None,
+    progress: bool = True,
 ) -> Result:
     """Search for the best solution of a model, or of a model file.
 
@@ -46,8 +48,8 @@ def solve(
     new best solution.
 
     With `top`, it seeks so many solutions that differ pairwise in `min_distance` integer variables
-    and are within `max_loss` of the best, where 0.01 is 1 %. `docs/python.md` explains every
-    argument.
+    and are within `max_loss` of the best, where 0.01 is 1 %. A notebook shows the search's
+    `progress`. `docs/python.md` explains every argument.
     """
     incumbents: queue.SimpleQueue[Incumbent] = queue.SimpleQueue()
     latest: Incumbent | None = None
@@ -63,6 +65,7 @@ def solve(
             on_incumbent(incumbent)
         reported = incumbent
 
+    view = NotebookProgress(time_limit, progress)
     search = Search(
         model,
         time_limit=time_limit,
@@ -86,6 +89,7 @@ def solve(
     with search, contextlib.suppress(StopSearch):
         try:
             while not search._wait_for_news():
+                view.refresh(search)
                 while not incumbents.empty():
                     report(incumbents.get())
         except KeyboardInterrupt:
@@ -95,4 +99,5 @@ def solve(
             report(incumbents.get())
         if latest and latest is not reported:  # Ctrl-C cut its report short
             report(latest)
+    view.close(search)
     return search.stop()
