@@ -5,6 +5,8 @@ import time
 from collections.abc import Generator
 
 from chap.lp.highs.process import SLICE_SECONDS, HighsError, HighsLauncher
+from chap.lp.relaxation import RelaxationParameters
+from chap.lp.simplex import OwnSimplexParameters
 from chap.lp.vertex import solve_to_vertex
 from chap.portfolio.outcome import Outcome
 from chap.portfolio.worker import IDLE
@@ -14,6 +16,8 @@ from chap.runtime.arrays import Floats
 # `docs/guarantees.md` promises these.
 LATE_SECONDS, USUAL_SECONDS = 0.1, 0.6  # for the last LP: past the time limit, and otherwise
 MOST_NONZEROS = 300_000  # a larger LP could not even be set up in that time
+# A usual slice could overrun the allowance at a stop by as much again.
+_SHORT_SLICES = RelaxationParameters(simplex=OwnSimplexParameters(slice_work=500_000))
 
 
 def end_at_vertex(
@@ -28,7 +32,7 @@ def end_at_vertex(
         until = time.perf_counter() + seconds
         x = formulation.extend(outcome.best.x)
         with contextlib.closing(highs.launch()) as process, contextlib.suppress(HighsError):
-            vertex = _finish_by(solve_to_vertex(process, program, x), highs, until)
+            vertex = _finish_by(solve_to_vertex(process, program, x, _SHORT_SLICES), highs, until)
     outcome.end_at_vertex(None if vertex is None else formulation.lift(vertex))
 
 

@@ -33,7 +33,7 @@ LOADING_SECONDS = 2.0  # the most that stopping waits for kernels, which may be 
 ARCHIVE_SECONDS = 0.04
 # A gap, a target or a stall is met within 0.1 s, so these allowances shrink to this part.
 HASTE = 0.25
-HASTY_VERTEX_SECONDS = 0.04
+HASTY_VERTEX_SECONDS, HASTY_JOIN_SECONDS = 0.03, 0.01
 
 
 class Portfolio:
@@ -147,7 +147,9 @@ class Portfolio:
                 self._least_violation = least_of(map(self._nearest_of, self._pools()))
         finally:
             highs.close()
-            self.scheduler.join(max(until, time.perf_counter() + part * STOPPING_SECONDS / 2))
+            # Threads that have waited for HiGHS are free only now, and need but a moment.
+            moment = HASTY_JOIN_SECONDS if self.has_met_stop else STOPPING_SECONDS / 2
+            self.scheduler.join(max(until, time.perf_counter() + moment))
             if search := self._search:
                 search.cancel()
             self._search = None
