@@ -233,9 +233,12 @@ class ModelBuilder:
         table = sp.csr_array((np.asarray(self.entry_value), places), shape)
         is_short = table.nnz - table.indptr[1] < np.count_nonzero(places[0])
         if is_short and repeated_entries != "add":
-            counts = sp.csr_array((np.ones(len(places[0])), places), shape)[1:]
+            # In a quadratic row, SCIP's MPS has a zero for each product that a variable is in.
+            is_filler = np.isin(self.entry_row, self._products().row) & (places[0] > 1)
+            is_filler &= np.asarray(self.entry_value) == 0
+            counts = sp.csr_array((1.0 - is_filler, places), shape)[1:]
             repeated = np.sort(counts.indices[counts.data > 1])
-            if repeated_entries == "refuse":
+            if repeated_entries == "refuse" and len(repeated):
                 error = shared_name(list(self.columns)[repeated[0]], "occurs twice in a row")
                 raise InputError(f"{self.path}: {error}")
             self.warn_of_columns("entries given twice were added up", repeated)

@@ -112,7 +112,45 @@ def test_logic_comes_back_whatever_the_names(suffix, tmp_path):
         model = without_ranges(nonlinear.random_model(random, ALL_KINDS, continuous=0.5))
         names, row_names = (random.choice(AWKWARD, count, replace=False) for count in (7, 4))
         model = model.replace(names=names.tolist(), row_names=row_names.tolist())
+        if suffix == ".mps":  # which would move a quadratic row that came before an indicator
+            first = min(model.quadratic_rows, default=np.inf)
+            model = model.replace(
+                indicators={r: s for r, s in model.indicators.items() if r <= first}
+            )
         assert contents(written(model, tmp_path / f"a{suffix}")) == contents(model)
+
+
+def test_moved_rows_keep_their_names_products_and_indicators(tmp_path):
+    def by_name(model):
+        products = {row: terms.toarray().tolist() for row, terms in model.quadratic_rows.items()}
+        rows = zip(model.matrix.toarray().tolist(), model.row_lower, model.row_upper, strict=True)
+        return {
+            model.row_names[i]: (row, products.get(i), model.indicators.get(i))
+            for i, row in enumerate(rows)
+        }
+
+    moved = 0
+    for seed in range(20):
+        model = without_ranges(nonlinear.random_model(np.random.default_rng(seed), ALL_KINDS))
+        read = written(model, tmp_path / "a.mps")
+        assert by_name(read) == by_name(model)
+        moved += read.row_names != model.row_names
+    assert moved
+
+
+@both_formats
+def test_products_come_back_through_scip(suffix, tmp_path):
+    host = pytest.importorskip("pyscipopt", reason="needs the extra [scip]").Model()
+    host.hideOutput()
+    products = {0: [[2, -1, 3], [0, 0, 1], [0, 0, -1]]}
+    model = chap.Model([1, 2, 3], [[4, 0, 1]], row_upper=9, upper=5, quadratic_rows=products)
+    chap.write_model(path := tmp_path / f"a{suffix}", model)
+    host.readProblem(str(path))
+    host.writeProblem(str(path), verbose=False)
+    read = chap.read_model(path)
+    assert read.names == model.names
+    assert read.quadratic_rows[0].toarray().tolist() == products[0]
+    assert read.matrix.toarray().tolist() == [[4, 0, 1]]
 
 
 @both_formats
@@ -162,6 +200,18 @@ def test_other_solvers_find_the_same_optimum(solve, kind, suffix, tmp_path):
         assert solve(path) == (
             None if optimum == "infeasible" else pytest.approx(optimum, abs=1e-4)
         )
+
+
+@both_formats
+@pytest.mark.parametrize("solve", [by_gurobi, by_scip])
+def test_other_solvers_read_a_quadratic_row_before_an_indicator(solve, suffix, tmp_path):
+    """x <= 3 by the square, and y <= 1 unless the switch, which costs 2, allows y <= 5."""
+    model = chap.Model(
+        [1, 1, -2], [[0, 0, 0], [0, 1, 0], [1, 1, 0]], row_upper=[10, 1, 8], upper=[9, 5, 1],
+        integer=True, maximize=True, quadratic_rows={0: np.diag([1, 0, 0])}, indicators={1: (2, 0)},
+    )  # fmt: skip
+    chap.write_model(path := tmp_path / f"a{suffix}", model)
+    assert solve(path) == pytest.approx(6)
 
 
 @both_formats

@@ -13,6 +13,7 @@ INFINITIES = ("inf", "infinity")
 
 _HALVING = re.compile(r"/\s*+2(?:\.0*+)?(?![\w.])")
 _SQUARING = re.compile(r"\^\s*+2(?:\.0*+)?(?![\w.])")
+_GLUED_SQUARE = re.compile(r"(\S+)\^2(?!\S)(?!\s*+\*\s)")
 
 
 class ExpressionParser(Scanner):
@@ -167,6 +168,9 @@ class ExpressionParser(Scanner):
         value = self._term_sign()
         if self.token.kind == "number" and not self._at_bare_name():
             value *= coefficient(self.take().text)
+        if self.dialect and self.dialect.glues_squares and (word := self.take_match(_GLUED_SQUARE)):
+            column = self._builder.column(word[1])
+            return column, column, value
         first = self._column()
         if self.take_match(_SQUARING):
             return first, first, value

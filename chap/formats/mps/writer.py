@@ -30,6 +30,7 @@ def mps_lines(model: Model, path: Path) -> Iterator[str]:
     is_inexpressible[model.logic.indicators.row] = True  # other readers take no range on these
     is_inexpressible[model.products.row[model.products.row != OBJECTIVE]] = True
     model = writing.with_rows_split(model, writing.is_ranged(model) & is_inexpressible)
+    model = _with_products_after_indicators(model)
     taken = {*model.names, *model.row_names}
     objective, rhs_set, range_set, bound_set = (
         unused(name, taken) for name in ("obj", "RHS1", "RNG1", "BND1")
@@ -57,6 +58,23 @@ def mps_lines(model: Model, path: Path) -> Iterator[str]:
     yield from _indicators(model)
     yield from _general_constraints(model, taken)
     yield "ENDATA"
+
+
+def _with_products_after_indicators(model: Model) -> Model:
+    """Gurobi 14 crashes on a file in which a quadratic row comes before an indicator's row."""
+    products = model.products.where(model.products.row != OBJECTIVE)
+    if not products.size or products.row.min() >= model.logic.indicators.row.max(initial=0):
+        return model
+    order = np.argsort(np.isin(np.arange(len(model.row_lower)), products.row), kind="stable")
+    place = np.argsort(order)
+    return model.replace(
+        matrix=model.matrix[order],
+        row_lower=model.row_lower[order],
+        row_upper=model.row_upper[order],
+        row_names=[model.row_names[row] for row in order.tolist()],
+        quadratic_rows=products._replace(row=place[products.row]),
+        indicators={place[row]: switch for row, switch in model.indicators.items()},
+    )
 
 
 def _legal(name: str, has_logic: bool) -> str:
