@@ -15,7 +15,7 @@ from chap.qubo.component import Component, Epochs, Frontier, Snapshot
 from chap.qubo.core import find_core
 from chap.qubo.decomposition import Decomposition
 from chap.qubo.parameters import SolverParameters
-from chap.qubo.semidefinite.branching import Node
+from chap.qubo.semidefinite.nodes import Node
 from chap.qubo.terms import States, Terms
 from chap.qubo.work_queue import WorkQueue
 from chap.runtime.arrays import Ints

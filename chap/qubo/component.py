@@ -13,7 +13,7 @@ from chap.qubo.work_queue import WorkQueue
 from chap.runtime.arrays import Ints
 
 if TYPE_CHECKING:
-    from chap.qubo.semidefinite.branching import Node
+    from chap.qubo.semidefinite.nodes import Node
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,6 +129,7 @@ class SemidefiniteParameters(Parameters):
     farmed_round_seconds: NonNegative = 1.0
     shard_nodes: PositiveCount = 16  # with fewer, the round is shorter
     most_open_spins: PositiveCount = 500_000  # in all open nodes, before the search dives
+    gpu_slots: PositiveCount = 16_384  # for the relaxations of their parents
 
 
 @dataclass(frozen=True)

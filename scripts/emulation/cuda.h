@@ -200,6 +200,7 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a 
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 inline float __fdividef(float a, float b) { return a / b; }
+inline float rsqrtf(float value) { return 1 / sqrtf(value); }
 #define __expf expf
 #define __logf logf
 inline int __viaddmin_s32(int a, int b, int c) { return min(a + b, c); }

@@ -10,8 +10,9 @@ from chap.qubo import strategy
 from chap.qubo.component import Component
 from chap.qubo.parameters import SemidefiniteParameters
 from chap.qubo.resources import Resources
-from chap.qubo.semidefinite.branching import Brancher, IntegerIsing
+from chap.qubo.semidefinite.branching import Brancher
 from chap.qubo.semidefinite.certificate import Certificate
+from chap.qubo.semidefinite.nodes import IntegerIsing
 from chap.qubo.semidefinite.relaxation import Relaxation, improve, with_new_triangles
 from chap.qubo.semidefinite.search import SemidefiniteSearch
 from chap.qubo.spectrum import Spectrum

@@ -10,7 +10,7 @@ from chap.runtime.device import create_context, find_gpu
 log = logging.getLogger("chap")
 
 _HOSTS = "annealing.population", "climbers.swarm", "diving.batch", "lp.pdhg"
-_NOT_FOR_LINEAR_MODELS = "ising/", "quadratic/"
+_NOT_FOR_LINEAR_MODELS = "ising/", "quadratic/", "semidefinite/"
 
 
 @functools.cache

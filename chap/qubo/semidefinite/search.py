@@ -1,13 +1,16 @@
-"""The tree of the semidefinite search, in rounds: on threads or a farm.
+"""The tree of the semidefinite search, in rounds: on threads, the GPU or a farm.
 
 Between two rounds, all that is left to do is a list of open nodes, which can be split or saved.
 """
 
+import functools
 from dataclasses import dataclass, replace
 
 from chap.qubo.component import Component, Frontier
 from chap.qubo.resources import Resources
-from chap.qubo.semidefinite.branching import Brancher, IntegerIsing, Node
+from chap.qubo.semidefinite.batches import BatchBrancher
+from chap.qubo.semidefinite.branching import Brancher
+from chap.qubo.semidefinite.nodes import IntegerIsing, Node
 from chap.qubo.spectrum import Spectrum
 from chap.qubo.terms import States
 
@@ -61,7 +64,7 @@ class SemidefiniteSearch:
         threshold = component.spectrum.threshold(self._ising.qubo)
         if not (nodes := [node for node in self._frontier.nodes if node.bound <= threshold]):
             return False
-        nodes = self._round(nodes)
+        nodes = self._round(nodes, threshold)
         self._frontier = Frontier(nodes, self.seconds + resources.elapsed() - started)
         component.frontier, self._rounds = self._frontier, self._rounds + 1
         if nodes:
@@ -72,18 +75,39 @@ class SemidefiniteSearch:
         resources.report(lambda: f"{len(nodes)} open nodes")
         return bool(nodes)
 
-    def _round(self, nodes: list[Node]) -> list[Node]:
-        resources, parameters, spectrum = (
-            self._resources,
-            self._parameters,
-            self._component.spectrum,
-        )
-        dives = len(nodes) * spectrum.terms.size > parameters.most_open_spins
-        cores = resources.farm_cores(self.seconds)
+    def _round(self, nodes: list[Node], threshold: int) -> list[Node]:
+        resources, parameters = self._resources, self._parameters
+        spins, cores = len(nodes[0].literals), resources.farm_cores(self.seconds)
+        dives = len(nodes) * spins > parameters.most_open_spins
+        nodes.sort(key=lambda node: -_urgency(node, dives))
+        if not cores and resources.wants_gpu(self.seconds):
+            with resources.falling_back_to_cpu():
+                if gpu := self._gpu:
+                    return self._on_gpu(gpu, nodes, threshold, dives)
+        return self._on_cpus(nodes, dives, cores)
+
+    @functools.cached_property
+    def _gpu(self) -> BatchBrancher | None:
+        return BatchBrancher.start(self._ising, self._resources)
+
+    def _on_gpu(
+        self, gpu: BatchBrancher, nodes: list[Node], threshold: int, dives: bool
+    ) -> list[Node]:
+        """One batch. The CPUs enumerate its leaves."""
+        batch, left, most = nodes[: gpu.width], nodes[gpu.width :], self._parameters.most_leaf_spins
+        if leaves := [node for node in batch if node.size <= most]:
+            left += self._on_cpus(leaves, dives, cores=0)
+        if inner := [node for node in batch if node.size > most]:
+            left += gpu.settle(inner, threshold, tightens=not dives)
+        return left
+
+    def _on_cpus(self, nodes: list[Node], dives: bool, cores: int) -> list[Node]:
+        """The most urgent come first. Without a farm's cores, the threads take them."""
+        resources, parameters = self._resources, self._parameters
+        spectrum = self._component.spectrum
         count = min(cores or resources.threads, len(nodes))
         seconds = parameters.farmed_round_seconds if cores else parameters.round_seconds
         seconds *= min(len(nodes) / (cores or resources.threads) / parameters.shard_nodes, 1)
-        nodes.sort(key=lambda node: -_urgency(node, dives))
         sent = count * parameters.shard_nodes
         shard = BranchShard(
             self._ising, spectrum, [], dives, min(seconds, resources.seconds_left()), ()
