@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from chap.model.display import facts_table, list_table, short_repr
 from chap.model.names import Names
 from chap.runtime.arrays import Floats, Ints
@@ -85,9 +87,9 @@ class LeastViolation:
 
     @cached_property
     def broken(self) -> dict[str, float]:
-        # With millions of rows, naming them would hold up the end of the search.
-        names = self._names.unpack()
-        pairs = zip(self._rows.tolist(), self._amounts.tolist(), strict=True)
+        # With millions of rows, sorting and naming them would hold up the end of the search.
+        names, order = self._names.unpack(), np.argsort(-np.abs(self._amounts), kind="stable")
+        pairs = zip(self._rows[order].tolist(), self._amounts[order].tolist(), strict=True)
         return {names[row]: amount for row, amount in pairs}
 
     def __repr__(self) -> str:

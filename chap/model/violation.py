@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from chap.model.feasibility import TOLERANCE, certify_domains, row_activity, row_excess
+from chap.model.feasibility import TOLERANCE, certify_domains, row_activity
+from chap.model.logic_check import rows_switched_off
 from chap.model.model import Model
 from chap.model.result import LeastViolation
 from chap.runtime.arrays import Floats
@@ -14,11 +15,12 @@ def violation_at(model: Model, x: Floats) -> LeastViolation | None:
     """At the nearest point with whole integers within the bounds, unless that breaks logic."""
     if (point := certify_domains(model, x)) is None:
         return None
-    excess = row_excess(model, point)
-    rows = np.flatnonzero(excess > TOLERANCE)
-    rows = rows[np.argsort(-excess[rows], kind="stable")]
-    amounts = np.copysign(excess, row_activity(model, point) - model.row_upper)[rows]
-    return LeastViolation(float(excess[rows].sum()), point, 0.0, rows, amounts, model._row_names)
+    activity = row_activity(model, point)
+    amounts = activity - np.clip(activity, model.row_lower, model.row_upper)
+    amounts[rows_switched_off(model.logic, point)] = 0.0
+    rows = np.flatnonzero(np.abs(amounts) > TOLERANCE)
+    total = float(np.abs(amounts[rows]).sum())
+    return LeastViolation(total, point, 0.0, rows, amounts[rows], model._row_names)
 
 
 def least_of(violations: Iterable[LeastViolation | None]) -> LeastViolation | None:
