@@ -32,6 +32,7 @@ Point = NDArray[np.float64]
 LEAD_PART = 0.5  # of the host's time limit
 LONGEST_LEAD = 5.0  # seconds
 STALL_FACTOR, STALL_SECONDS = 1.5, 0.5  # it ends at factor * time of the best solution + seconds
+STALL_SECONDS_PER_NONZERO = 1e-5  # more of them, as a host's presolve and root LP take longer too
 REST_FACTOR = 2.0  # in the lead, the host rests for so many times as long as its last check took
 POLL_SECONDS = 0.02
 LEAST_GAIN = 1e-6  # relative; a smaller one may be owed to the tolerances, and is not worth a delay
@@ -196,8 +197,11 @@ class _Server:
         search = self._search
         if search.seconds >= lead or search.wait(POLL_SECONDS):
             return False
-        best = search.best
-        return best is None or search.seconds <= STALL_FACTOR * best.time + STALL_SECONDS
+        best, patience = (
+            search.best,
+            STALL_SECONDS + STALL_SECONDS_PER_NONZERO * search.model.matrix.nnz,
+        )
+        return best is None or search.seconds <= STALL_FACTOR * best.time + patience
 
     def last(self, sign: float, to_beat: float) -> Point | None:
         if (best := self._search.best) is None or sign * best.objective >= to_beat:

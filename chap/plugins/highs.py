@@ -15,7 +15,9 @@ from chap.plugins._translation import host_model
 
 __all__ = ["attach"]
 
-RESERVE_FACTOR = 2.0  # HiGHS stops early by so many checks, to leave time for the last one
+# HiGHS stops early, so that the last solution is checked within the time limit: by so many checks,
+# and so many seconds for both solvers to stop, but by no more than a part of its time.
+RESERVED_CHECKS, RESERVED_SECONDS, MOST_RESERVED = 2.0, 0.2, 0.1
 _Status = highspy.HighsModelStatus
 # With any other status, there is no solution to improve on, or HiGHS has failed.
 _IMPROVABLE = (
@@ -51,16 +53,15 @@ class _Solve:
     def __init__(self, highs: highspy.Highs, search: SearchProcess, checks: Checks) -> None:
         self._highs, self._search, self._checks = highs, search, checks
         self._time_limit = highs.getOptionValue("time_limit")[1]
-        self._deadline = time.monotonic() + self._time_limit
+        self._started = time.monotonic()
         self._columns, self._takes_solutions = highs.getNumCol(), True
 
     def run(self, solve: Callable[[], Any]) -> Any:
-        highs, search, is_interrupted = self._highs, self._search, False
+        highs, search = self._highs, self._search
         try:
             with search.guarded():
-                is_interrupted = self._begin() and self._lead()
-            if is_interrupted:
-                return highspy.HighsStatus.kWarning
+                if self._begin():
+                    self._lead()
             status = self._side_by_side(solve)
             with search.guarded():
                 if highs.getModelStatus() in _IMPROVABLE:
@@ -71,7 +72,7 @@ class _Solve:
             highs.setOptionValue("time_limit", self._time_limit)
 
     def _left(self) -> float:
-        return max(self._deadline - time.monotonic(), 1e-3)
+        return max(self._started + self._time_limit - time.monotonic(), 1e-3)
 
     def _begin(self) -> bool:
         """Start the search, and say whether this is a model for CHAP."""
@@ -92,22 +93,21 @@ class _Solve:
         self._search.begin(model, self._left(), start)
         return True
 
-    def _lead(self) -> bool:
-        """Leave the best solution as HiGHS's start. True if the user's callback has interrupted."""
-        highs, start, longest = self._highs, self._highs.getSolution(), 0.0
+    def _lead(self) -> None:
+        """Leave the best solution that HiGHS accepts, or else the user's, as its start."""
+        highs, start, has_checked = self._highs, self._highs.getSolution(), False
+        longest = time.monotonic() - self._started  # a check takes about as long as the translation
         for x in self._search.lead():
-            started = time.monotonic()
+            started, has_checked = time.monotonic(), True
             if self._checks.check(x, self._left()) is not None:
                 start = highs.getSolution()
             longest = max(longest, time.monotonic() - started)
-            if highs.getModelStatus() == _Status.kInterrupt:
-                return True
-            if highs.getModelStatus() == _Status.kObjectiveTarget:
+            if highs.getModelStatus() in (_Status.kInterrupt, _Status.kObjectiveTarget):
                 break
-        if longest and start.value_valid:
+        if has_checked and start.value_valid:
             highs.setSolution(start)
-        highs.setOptionValue("time_limit", max(self._left() - RESERVE_FACTOR * longest, 1e-3))
-        return False
+        left, reserve = self._left(), RESERVED_CHECKS * longest + RESERVED_SECONDS
+        highs.setOptionValue("time_limit", left - min(reserve, MOST_RESERVED * left))
 
     def _side_by_side(self, solve: Callable[[], Any]) -> Any:
         highs = self._highs

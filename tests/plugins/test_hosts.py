@@ -315,7 +315,7 @@ def test_the_host_gets_each_solution_of_the_lead(host_of, monkeypatch):
     assert seen[:3] == pytest.approx([1000 + model.cost @ x for x in points])
 
 
-def test_an_interrupt_in_the_lead_ends_the_solve_of_highs():
+def test_highs_can_be_interrupted_in_the_lead():
     host = Highs(knapsack(maximize=True))
     host.host.cbMipInterrupt.subscribe(lambda event: event.interrupt())
     host.attach(**OPTIONS, workers=["tabu"], lead=np.inf)
