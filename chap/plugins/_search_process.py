@@ -169,8 +169,8 @@ class SearchProcess:
 
 
 def _warn(text: str) -> None:
-    """A log record alone would go unseen in a program that has not set up logging."""
-    log.warning("%s", text)
+    if log.hasHandlers():  # or else the record would repeat the warning on standard error
+        log.warning("%s", text)
     warnings.warn(text, RuntimeWarning, stacklevel=2)
 
 
