@@ -71,9 +71,11 @@ class Sequel:
         return searches
 
     def _configure_all(self, model: Model, options: Options) -> Configuration:
-        if self._configuration.recognised and self._names:
-            return self._configure_loaded(model, options)  # it may name quadratic workers only
-        return configure_at_once(model, self._names, options)
+        """A derived model may need the linear workers, even if only quadratic ones were chosen."""
+        is_enough = any(not worker.handles_products for worker in self._configuration.workers)
+        if self._configuration.recognised and self._names and is_enough:
+            return self._configure_loaded(model, options)
+        return configure_at_once(model, self._names if is_enough else None, options)
 
     def _configure_loaded(self, model: Model, options: Options) -> Configuration:
         """No kernel is loaded, or even compiled, that the first search did without."""

@@ -57,7 +57,7 @@ def test_the_result_is_no_worse_than_the_start(resumes, tmp_path, monkeypatch):
     q, options = random_qubo(2500, 6), {"device": "cpu", "checkpoint": tmp_path / "progress"}
     good = chap.solve_qubo(q, device="cpu")
     if resumes:
-        poor = chap.solve_qubo(q, target=0.995 * good.objective, **options)
+        poor = chap.solve_qubo(q, target=0, **options)
         assert poor.objective > good.objective
     assert chap.solve_qubo(q, start=good.x, time_limit=1e-9, **options).objective <= good.objective
 

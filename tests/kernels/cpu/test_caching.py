@@ -36,7 +36,8 @@ def copy(tmp_path):
 
 def test_a_change_in_any_folder_reaches_each_module_that_imports_it(copy):
     before = {path: fingerprint(module_of(path)) for path in KERNELS}
-    importers = {path: [p for p in KERNELS if path in imported_kernels(p)] for path in KERNELS}
+    imported = {path: set(imported_kernels(path)) for path in KERNELS}
+    importers = {path: [p for p in KERNELS if path in imported[p]] for path in KERNELS}
     most_imported = sorted(KERNELS, key=lambda path: len(importers[path]))
     for path in {path.parent: path for path in most_imported}.values():  # one of each folder
         fingerprint.cache_clear()
