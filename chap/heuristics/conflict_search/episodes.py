@@ -29,16 +29,17 @@ class Episodes:
             self._continuous = ContinuousPart(context, lp_iterations)
 
     def run(
-        self, work: float, follow: Callable[[Floats], Floats] | None = None
+        self, work: float, follow: Callable[[Floats], Floats] | None = None, ambition: float = 0.0
     ) -> Generator[int, None, bool]:
         """True if nothing better seems to be left.
 
-        After a solution it takes the phases that `follow` makes of that, or else it ends.
+        After a solution it takes the phases that `follow` makes of that, or else it ends. It asks
+        for `ambition` more than the pool does, which only a subproblem may.
         """
         context, learner, pool = self._context, self.learner, self._context.pool
         until = learner.work + int(work)
         while learner.work < until:
-            learner.demand(pool.cutoff())
+            learner.demand(pool.cutoff() - ambition)
             if (status := (yield from learner.search(until, context.slice_work))) != ASSIGNED:
                 return status == CLOSED
             x = yield from self._complete()
@@ -48,7 +49,7 @@ class Episodes:
                 if follow is None or point.objective <= pool.cutoff():  # or it was turned down
                     break
                 learner.guide(follow(point.x), learner.activity(), KEEP)
-            elif pool.cutoff() >= learner.cutoff and not self._refute():
+            elif pool.cutoff() - ambition >= learner.cutoff and not self._refute():
                 break
         return False
 

@@ -46,8 +46,8 @@ class ClauseLearner:
 
     @contextmanager
     def subproblem(self, x: Floats, is_fixed: Flags) -> Iterator[None]:
-        """A variable whose value has been ruled out stays free."""
-        progress, root = self.cdcl.progress, self.cdcl.trail.root
+        """A variable whose value has been ruled out stays free. Its demands end with it."""
+        progress, root, cutoff = self.cdcl.progress, self.cdcl.trail.root, self.cutoff
         if self._crowding() > MOST_LASTING:
             self._delete_clauses()
         bounds, self._lasting = root.copy(), progress.clauses
@@ -55,7 +55,7 @@ class ClauseLearner:
         root[2 * fixed], root[2 * fixed + 1], progress.is_loaded = x[fixed], -x[fixed], False
         yield
         root[:], progress.clauses, progress.is_loaded = bounds, self._lasting, False
-        self._lasting = 0
+        self.cdcl.rows.state["rhs"][self._objective], self._lasting = cutoff, 0
 
     def demand(self, cutoff: float) -> None:
         """From now on, seek only points with an objective of at most this."""

@@ -9,6 +9,9 @@ partial point, the LP point or the costs in turn, and then follow the longest tr
 conflict. Afterwards bandits choose them, and whether to search the model or a neighbourhood.
 The "optimistic" ones are the incumbent's, but cheapest where there is a cost: that is Nadel's TORC
 ("Polarity and Variable Selection Heuristics for SAT-Based Anytime MaxSAT", JSAT).
+
+Phases near the incumbent yield the least gain that is asked for. So after a gain, an episode asks
+for more. That may be too much, so it runs as a subproblem, whose clauses do not last.
 """
 
 import itertools
@@ -54,6 +57,8 @@ class CdclParameters(WorkerParameters):
     model_factor: Positive = 4  # times as much in the whole model
     first_factor: Positive = 8  # and for a first solution
     first_part: Fraction = 0.2  # of the candidates, that a neighbourhood frees
+    daring: NonNegative = 2.0  # times an episode's gain is the next one's ambition
+    retreat: Fraction = 0.3  # what an episode in vain leaves of it
     noise: NonNegative = 1e-3  # on the activities, in conflicts
     lp_iterations: PositiveCount = 5000  # to complete a point
 
@@ -90,20 +95,30 @@ class ConflictSearch:
         scopes, phases = context.bandit(parameters.scopes), context.bandit(parameters.phases)
         neighbourhoods = Neighbourhoods(context, parameters.neighbourhoods, parameters.first_part)
         activities = dict.fromkeys((False, True), learner.activity())  # by `is_local`
+        ambition = 0.0
         while True:
             scope = scopes.draw()
             name = phases.draw(lambda name: name != "lp" or pool.lp_point is not None)
             x, is_local = pool.elite()[0].x, scope != "model"
-            gain, work = context.account.gain, learner.work
+            gain, work, before = context.account.gain, learner.work, pool.incumbent_objective()
             saving = LATEST if name == "lp" else KEEP
             self._guide(self._phases(name, x), activities[is_local], saving)
             follow = partial(self._phases, "incumbent" if name == "lp" else name)
-            if is_local:
-                with learner.subproblem(x, neighbourhoods.draw(x, RULES[scope])):
-                    is_closed = yield from self._episodes.run(self._work, follow)
-            elif (yield from self._episodes.run(parameters.model_factor * self._work, follow)):
+            limit = self._work * (1 if is_local else parameters.model_factor)
+            episode = self._episodes.run(limit, follow, ambition)
+            if is_local or ambition:
+                is_fixed = (
+                    neighbourhoods.draw(x, RULES[scope]) if is_local else np.zeros(len(x), bool)
+                )
+                with learner.subproblem(x, is_fixed):
+                    is_closed = yield from episode
+            elif (yield from episode):
                 return
             activities[is_local] = learner.activity()
+            if context.account.gain > gain:
+                ambition = parameters.daring * (before - pool.incumbent_objective())
+            elif (ambition := parameters.retreat * ambition) < pool.least_gain():
+                ambition = 0.0
             reward = usual_gain.reward(context.account.gain - gain)
             effort = (learner.work - work) / self._work
             scopes.reward(reward, effort)

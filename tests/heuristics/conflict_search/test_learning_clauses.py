@@ -109,6 +109,19 @@ def test_what_a_subproblem_taught_ends_with_it(seed):
         assert finish(learner.search(2**60, 2000)) == ASSIGNED
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_an_ambition_that_is_too_high_ends_with_its_subproblem(seed):
+    space = space_of(model := MODELS["integer"](np.random.default_rng(seed)))
+    points, objectives = whole_points(model, space)
+    learner = ClauseLearner(space.boxed, CRAMPED)
+    learner.demand(objectives.min())
+    with learner.subproblem(points[0], np.zeros(space.size, bool)):
+        learner.demand(objectives.min() - 1)
+        assert finish(learner.search(2**60, 2000)) != ASSIGNED
+    assert_none_is_cut_off(learner, points[objectives == objectives.min()])
+    assert finish(learner.search(2**60, 2000)) == ASSIGNED
+
+
 @pytest.mark.parametrize("is_integer", [True, False])
 def test_a_cycle_of_precedences_is_a_conflict_at_once(is_integer):
     space = space_of(schedule(np.random.default_rng(0), 3, 10**7, is_integer))
