@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from chap.analysis.alternatives import Alternatives
-from chap.analysis.elastic import ElasticSearch
 from chap.analysis.subsearches import Configure, Subsearches
 from chap.heuristics.configuration import configure_at_once
 from chap.model import Model
@@ -46,6 +44,8 @@ class Sequel:
             return self._with_violation(first, first.result(device))
         if self._top.count == 1 or status == "unbounded":
             return first.result(device)
+        from chap.analysis.alternatives import Alternatives
+
         searches = self._searches_after(first, self._configure_all)
         alternatives = Alternatives(first, self._top, searches, on_news)
         first.outcome.reopen()
@@ -58,6 +58,8 @@ class Sequel:
         configure = self._configure_all if first.has_started_all else self._configure_loaded
         searches, found = self._searches_after(first, configure), result.least_violation
         if result.status == "infeasible" and not searches.ending():
+            from chap.analysis.elastic import ElasticSearch
+
             elastic, (least, most) = ElasticSearch(model, searches), VIOLATION_SECONDS
             elastic.offer(found)
             elastic.run(min(max(searches.spent(), least), most))

@@ -16,8 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from chap.model.numbers import as_reals
 from chap.model.options import Device, Options, QuboMethod, default_threads
 from chap.model.result import Incumbent
-from chap.qubo.parameters import solver_parameters
-from chap.qubo.resources import Resources
 from chap.qubo.terms import States, Terms
 from chap.runtime.arrays import Numbers
 from chap.runtime.errors import InputError
@@ -89,7 +87,9 @@ def solve_qubo(
     from chap.qubo.checkpoint import Checkpoint
     from chap.qubo.decomposition import Decomposition
     from chap.qubo.merging import merge_spectra
+    from chap.qubo.parameters import solver_parameters
     from chap.qubo.progress import Progress
+    from chap.qubo.resources import Resources
     from chap.qubo.solver import search_components
     from chap.qubo.warmup import load_qubo_kernels
 

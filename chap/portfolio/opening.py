@@ -14,7 +14,7 @@ from chap.runtime.parameters import Count, Fraction, Parameters
 @dataclass(frozen=True)
 class OpeningParameters(Parameters):
     largest: Count = 5000  # nonzeros and columns
-    work: Count = 15_000_000  # after which the other workers join
+    work: Count = 30_000_000  # after which the other workers join
     work_in_vain: Count = 2_500_000  # likewise while there is no solution
     part_of_limit: Fraction = 0.1  # or after this part of a short search
 
