@@ -103,7 +103,7 @@ def annealed_by_dwave(matrix: sp.csr_array, seconds: float, seed: int) -> float:
     fixed, sweeps = anneal(1)[1], 1000
     while (trial := anneal(sweeps)[1] - fixed) < seconds / 20:
         sweeps *= 2
-    return anneal(int(sweeps * seconds / trial))[0]
+    return float(anneal(int(sweeps * seconds / trial))[0])
 
 
 def records(arguments: argparse.Namespace, **options: Any) -> None:
