@@ -1,10 +1,8 @@
 """CHAP as a primal heuristic of SCIP."""
 
 import contextlib
-import gc
 import sys
 import threading
-from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from chap.plugins._extras import needs_extra
 from chap.plugins._resumption import on_resumption
 from chap.plugins._search_process import Point, SearchProcess
+from chap.runtime.garbage import without_garbage_collection
 
 with needs_extra("scip"):
     import pyscipopt
@@ -41,18 +40,6 @@ def attach(model: pyscipopt.Model, *, lead: float | None = None, **options: Any)
     """
     heuristic = _Heuristic(SearchProcess(lead, options))
     model.includeHeur(heuristic, "chap", "CHAP", "C", priority=10**7, timingmask=_TIMING)
-
-
-@contextlib.contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Collections among PySCIPOpt's many new objects free nothing, and take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
@@ -84,7 +71,7 @@ class _Heuristic(pyscipopt.Heur):  # type: ignore[misc]
         model, is_stored = self.model, False
         ended = self._ended = threading.Event()
         try:
-            with _no_garbage_collection():
+            with without_garbage_collection():  # which would take a third of the time
                 self._translation = Translation(model)
             if (translated := self._translation.model) is not None:
                 start = self._values(model.getBestSol()) if model.getNSols() else None

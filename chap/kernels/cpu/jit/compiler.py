@@ -5,10 +5,8 @@ chain, and all that for each set of options that a caller has. Here it only lowe
 LLVM's IR, once for each list of types. LLVM then optimises the whole kernel once.
 """
 
-import gc
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -23,6 +21,7 @@ from chap.kernels.cpu.jit.dispatch import UNDECLARED
 from chap.kernels.cpu.jit.entry import entry_module
 from chap.kernels.cpu.jit.loading import MachineCode
 from chap.kernels.cpu.jit.lowering import CODEGEN, Lowered, lower
+from chap.runtime.garbage import without_garbage_collection
 
 
 def _declare(name: object, function: Callable[..., Any], is_inlined: bool) -> None:
@@ -52,7 +51,7 @@ def compile_kernel(
     function: Callable[..., Any], arguments: tuple[object, ...], name: str
 ) -> MachineCode:
     """For the types of these arguments. No other kernel may have this name."""
-    with global_compiler_lock, _without_garbage_collection():
+    with global_compiler_lock, without_garbage_collection():
         while UNDECLARED:
             _declare(*UNDECLARED.pop())
         lowered = lower(function, tuple(map(numba.typeof, arguments)), False)
@@ -83,15 +82,3 @@ def _optimise(module: llvm.ModuleRef, exported: tuple[str, ...]) -> None:
             symbol.linkage = "external" if symbol.name in exported else "internal"
     builder = CODEGEN._pass_builder()
     builder.getModulePassManager().run(module, builder)
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """It would take a tenth of the time, to visit millions of objects that are in use."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
