@@ -26,7 +26,7 @@
 using std::abs, std::copysign, std::isfinite;
 
 struct Index {
-  unsigned x, y;
+  unsigned x, y, z = 1;
 };
 inline Index threadIdx, blockIdx, blockDim, gridDim;
 
@@ -207,4 +207,8 @@ inline int __viaddmin_s32(int a, int b, int c) { return min(a + b, c); }
 inline unsigned __viaddmin_u16x2(unsigned a, unsigned b, unsigned c) {
   const auto half = [&](int at) { return min(((a >> at) + (b >> at)) & 0xffff, c >> at & 0xffff) << at; };
   return half(0) | half(16);
+}
+inline int __vimin3_s32(int a, int b, int c) { return min(min(a, b), c); }
+inline unsigned __vimin3_u16x2(unsigned a, unsigned b, unsigned c) {
+  return __viaddmin_u16x2(a, 0, __viaddmin_u16x2(b, 0, c));
 }

@@ -8,17 +8,21 @@
 // G stays in registers, F and extra are broadcast from shared memory, and h follows the Gray code
 // of p. F and G are shifted to be non-negative. Their sum is then at most the sum of the absolute
 // terms that touch b, and no other value exceeds the sum of all absolute terms.
+//
+// Add-and-minimum runs on the integer units, which take an instruction in every other cycle. So
+// most words are added by the multipliers, which would be idle, and share a minimum in pairs.
 
 #include "qubo/layout.py"
 #include "team.cuh"
 
 constexpr int THREAD_BITS = 7, U_BITS = 2, US = 1 << U_BITS;
 constexpr int MOST_VARIABLES = 48;
+constexpr int PERIOD = 3;  // of so many words, the first PAIRED go to the multipliers
 
 struct Bits16 {
   typedef int Energy;
   typedef unsigned Word;  // the high half is the low half's state with the last register bit set
-  static constexpr int REGISTER_BITS = 6, WORD_BITS = 5;
+  static constexpr int REGISTER_BITS = 6, WORD_BITS = 5, PAIRED = 2;
   static constexpr Word HIGHEST = 0xffffffffu;
   __device__ static Word pack(Energy low, Energy rise) {
     return Word(low) | Word(low + rise) << 16;
@@ -26,26 +30,29 @@ struct Bits16 {
   __device__ static Word add_min(Word f, Word g, Word least) {
     return __viaddmin_u16x2(f, g, least);
   }
-  __device__ static Energy unpack(Word least) { return min(least & 0xffff, least >> 16); }
+  __device__ static Word lowest(Word a, Word b, Word c) { return __vimin3_u16x2(a, b, c); }
+  __device__ static Energy unpack(Word least) { return min(least, least << 16) >> 16; }
 };
 
 struct Bits32 {
   typedef int Energy;
   typedef int Word;
-  static constexpr int REGISTER_BITS = 5, WORD_BITS = 5;
+  static constexpr int REGISTER_BITS = 5, WORD_BITS = 5, PAIRED = 2;
   static constexpr Word HIGHEST = 0x7fffffff;
   __device__ static Word pack(Energy low, Energy) { return low; }
   __device__ static Word add_min(Word f, Word g, Word least) { return __viaddmin_s32(f, g, least); }
+  __device__ static Word lowest(Word a, Word b, Word c) { return __vimin3_s32(a, b, c); }
   __device__ static Energy unpack(Word least) { return least; }
 };
 
 struct Bits64 {
   typedef long long Energy;
   typedef long long Word;
-  static constexpr int REGISTER_BITS = 4, WORD_BITS = 4;
+  static constexpr int REGISTER_BITS = 4, WORD_BITS = 4, PAIRED = 0;
   static constexpr Word HIGHEST = 0x7fffffffffffffff;
   __device__ static Word pack(Energy low, Energy) { return low; }
   __device__ static Word add_min(Word f, Word g, Word least) { return min(f + g, least); }
+  __device__ static Word lowest(Word a, Word b, Word c) { return min(min(a, b), c); }
   __device__ static Energy unpack(Word least) { return least; }
 };
 
@@ -165,13 +172,21 @@ struct Sweep {
   }
 
   __device__ Energy lowest_in_row(int row) const {
+    const Word one = gridDim.z;  // the compiler would turn a constant's product into an addition
+    const Word* f = shared.f[row];
     Word least[US];
 #pragma unroll
     for (int u = 0; u < US; ++u) least[u] = Width::HIGHEST;
 #pragma unroll
     for (int w = 0; w < WORDS; ++w) {
 #pragma unroll
-      for (int u = 0; u < US; ++u) least[u] = Width::add_min(shared.f[row][w], g[u][w], least[u]);
+      for (int u = 0; u < US; ++u) {
+        if (w % PERIOD >= Width::PAIRED) {
+          least[u] = Width::add_min(f[w], g[u][w], least[u]);
+        } else if (w % PERIOD % 2) {
+          least[u] = Width::lowest(f[w - 1] * one + g[u][w - 1], f[w] * one + g[u][w], least[u]);
+        }
+      }
     }
     Energy low = Width::unpack(least[0]) + base[0] + shared.extra[row][0];
 #pragma unroll
