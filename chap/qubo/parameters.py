@@ -104,6 +104,21 @@ class AnnealingParameters(Parameters):
 
 
 @dataclass(frozen=True)
+class RelinkingParameters(Parameters):
+    elite: Annotated[int, Range(2, math.inf, "from 2")] = 10
+    patience: Positive = 5.0  # times n steps without a gain end a tabu search
+    spins_per_tenure: PositiveCount = 100  # so many lengthen the tenure by a step
+    spread: Count = 9  # a tenure is longer by up to so many steps, at random
+
+
+@dataclass(frozen=True)
+class BifurcationParameters(Parameters):
+    replicas_per_kept: PositiveCount = 4  # the lowest go on to be the annealer's replicas
+    time_steps: tuple[Positive, Positive] = (0.25, 1.25)
+    least_spins: Count = 300
+
+
+@dataclass(frozen=True)
 class SemidefiniteParameters(Parameters):
     rank_factor: Positive = 3.0  # times the root of n is the rank of X = V'V,
     most_rank: PositiveCount = 64  # up to this
@@ -162,6 +177,8 @@ class SolverParameters(Parameters):
     exhaustive: ExhaustiveParameters = ExhaustiveParameters()
     pruned: PrunedParameters = PrunedParameters()
     annealing: AnnealingParameters = AnnealingParameters()
+    relinking: RelinkingParameters = RelinkingParameters()
+    bifurcation: BifurcationParameters = BifurcationParameters()
     semidefinite: SemidefiniteParameters = SemidefiniteParameters()
     spectrum: SpectrumParameters = SpectrumParameters()
 

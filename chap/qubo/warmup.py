@@ -7,14 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from chap.kernels.cpu.jit.dispatch import compilation_notice
-from chap.qubo.annealing.epoch import QUENCH
+from chap.qubo.annealing.course import Course, Length
 from chap.qubo.annealing.model import SpinModel
+from chap.qubo.annealing.population import QUENCH
+from chap.qubo.annealing.relinking import PathRelinking
 from chap.qubo.annealing.replicas import ChainReplicas, LaneReplicas
 from chap.qubo.component import Component
 from chap.qubo.decomposition import Decomposition
 from chap.qubo.exhaustive import Enumeration
 from chap.qubo.local_search import descend_pending
-from chap.qubo.parameters import AnnealingParameters, SemidefiniteParameters
+from chap.qubo.parameters import AnnealingParameters, RelinkingParameters, SemidefiniteParameters
 from chap.qubo.pruned import search_pruned
 from chap.qubo.resources import Resources
 from chap.qubo.semidefinite.certificate import Certificate
@@ -54,6 +56,8 @@ def load_annealing_kernels() -> None:
             for replicas in (LaneReplicas(model, random), ChainReplicas(model, random, 1)):
                 replicas.load(np.ones((replicas.count, 2), np.int8))
                 replicas.sweep(QUENCH)
+            course = Course(Length(1, math.inf, False), 1, Resources(1, "cpu"))
+            PathRelinking(model, course, random, RelinkingParameters()).search(1, lambda _: None)
         model.adopt(*np.ones((2, 2), np.int8))
 
 

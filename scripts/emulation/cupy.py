@@ -50,6 +50,7 @@ def zeros(shape: Any, dtype: Any) -> ndarray:
 
 
 empty = zeros
+dot = np.dot
 
 
 class Event:

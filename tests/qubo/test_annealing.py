@@ -4,7 +4,10 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 import chap
+from chap.kernels.cpu.containers import random_state
+from chap.kernels.cpu.qubo.walk import NEVER, Rule, Walker, walk
 from chap.qubo.annealing import search
+from chap.qubo.annealing.contest import Contest
 from chap.qubo.annealing.model import SpinModel
 from chap.qubo.annealing.replicas import ChainReplicas, LaneReplicas
 from chap.qubo.ising import ising_form
@@ -78,6 +81,45 @@ def test_it_finds_a_planted_optimum(size, degree, weights, pays, monkeypatch):
     result = chap.solve_qubo(q, **OPTIONS)
     assert result.bound < optimum == pytest.approx(result.objective)
     assert (result.status, result.x @ q @ result.x) == ("feasible", pytest.approx(optimum))
+
+
+@pytest.mark.parametrize("layout", ["sparse", "dense"])
+@pytest.mark.parametrize("rule", [Rule(7, 0, True), Rule(NEVER, 0, False)])
+def test_a_walk_takes_the_steps_of_a_plain_tabu_search(layout, rule):
+    model, replicas = replicas_of(random_qubo(70, 30, "real"), layout)
+    start, pinned = replicas.states()[0], model.couplings.pinned
+    spins, best, free_from = start.copy(), start, np.where(np.arange(71) == pinned, NEVER, 0)
+    arrays = start.astype(np.float32), model.fields(start), free_from.astype(np.int32)
+    scale, random = 2**30 / model.highest_field, random_state(np.random.default_rng(0))
+    walker = Walker(*arrays, np.zeros(71, np.int32), start.astype(np.float32), scale, random)
+    walk(model.couplings, walker, rule, 0, 60, 0.0)
+    for step in range(60):
+        after = spins @ model.matrix @ spins / 2 - 2 * spins * (model.matrix @ spins)
+        beats_the_best = rule.aspires & (after < best @ model.matrix @ best / 2 - 1e-4)
+        after[(free_from > step) & ~beats_the_best | (np.arange(71) == pinned)] = np.inf
+        spins[i := after.argmin()] *= -1
+        free_from[i] = step + 1 + rule.least_tenure
+        best = min(best, spins.copy(), key=lambda state: state @ model.matrix @ state)
+    assert (walker.spins.tolist(), walker.best.tolist()) == (spins.tolist(), best.tolist())
+
+
+@pytest.mark.parametrize("weights", ["signs", "whole", "real"])
+def test_path_relinking_alone_finds_a_planted_optimum(weights, monkeypatch):
+    tune(monkeypatch, BRIEF | {"annealing.last_share": 0})
+    monkeypatch.setattr(Contest, "methods", lambda _, copies, __: copies * [("relinking",)])
+    q, optimum = planted(200, 60, weights)
+    assert chap.solve_qubo(q, **OPTIONS).objective == pytest.approx(optimum)
+
+
+@pytest.mark.parametrize(
+    ("margins", "won"), [([], 2), ([0, 0], 2), ([1, 1], 4), ([-1, -1], 0), ([-1, 1], 3)]
+)
+def test_the_last_epoch_goes_to_the_method_that_has_ended_lower(margins, won):
+    contest = Contest("relinking")
+    for margin in margins:
+        assert contest.methods(4, is_last=False) == 4 * [("annealing", "relinking")]
+        contest.record([{"annealing": margin, "relinking": 0}, {"annealing": 9, "bifurcation": 0}])
+    assert contest.methods(4, is_last=True) == won * [("relinking",)] + (4 - won) * [("annealing",)]
 
 
 def test_it_finds_the_best_assignment_behind_large_penalties(monkeypatch):

@@ -43,7 +43,8 @@ class SpinModel:
         pinned = int(weights.argmax())
         weights[pinned] = 0
         self.is_dense = parameters.least_dense * self.size**2 <= len(values) and self.size < 2**16
-        largest = np.abs(values).max(initial=0) if self.is_dense else weights.max()
+        self.highest_field = float(weights.max()) or 1.0
+        largest = np.abs(values).max(initial=0) if self.is_dense else self.highest_field
         narrow = values.astype(np.int16 if is_whole and largest <= HIGHEST_FIELD else np.float32)
         self.couplings = Couplings(rows.start, rows.other, narrow, pinned)
         if self.is_dense:
@@ -54,6 +55,11 @@ class SpinModel:
     @property
     def entries(self) -> int:
         return self.size + int(self.matrix.nnz)
+
+    @property
+    def sweep_trials(self) -> int:
+        """A sweep's work, with that of its flips."""
+        return self.size + self.entries // (200 if self.is_dense else 10)
 
     def fields(self, states: Spins) -> Singles:
         """Of one state, or of each row."""

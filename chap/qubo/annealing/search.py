@@ -6,13 +6,17 @@ result.
 
 import math
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
 from chap.kernels.cpu.qubo.partition_crossover import Spins
-from chap.qubo.annealing.epoch import Epoch, Length, Outcome, merge
+from chap.qubo.annealing.bifurcation import Bifurcation
+from chap.qubo.annealing.contest import Contest
+from chap.qubo.annealing.course import Length
+from chap.qubo.annealing.epoch import Epoch, Gpu, Outcome, merge
 from chap.qubo.annealing.model import SpinModel, measure_ladder
-from chap.qubo.annealing.replicas import Team, gpu_team
+from chap.qubo.annealing.replicas import gpu_team
 from chap.qubo.component import Component, Epochs
 from chap.qubo.ising import ising_form, spins_of_state, states_of
 from chap.qubo.local_search import offer_with_neighbours
@@ -37,25 +41,25 @@ class AnnealingSearch:
         self._publish(spins)
         self._closing_seconds = CLOSING_OFFERS * (resources.elapsed() - started)
         self._fruitless = 0  # epochs in a row
-        self._gpu: Team | None = None
+        self._gpu: Gpu | None = None
+        self._on_cpus = Contest("relinking" if self._model.is_dense else None)
+        self._on_gpu = Contest()
         self.seconds = 0.0
 
     def has_stalled(self) -> bool:
         parameters, has_begun = self._parameters, self._component.epochs.done > 0
-        is_too_long = has_begun and self._sweeps() * self._sweep_trials() > parameters.most_trials
+        is_too_long = (
+            has_begun and self._sweeps() * self._model.sweep_trials > parameters.most_trials
+        )
         return self._fruitless >= parameters.patience or is_too_long
 
     def expected_seconds(self) -> float:
         """Of the next epoch, if the time limit allows."""
         return self._sweeps() * self._sweep_seconds
 
-    def _sweep_trials(self) -> int:
-        """A sweep's work, with that of its flips."""
-        return self._model.size + self._model.entries // (200 if self._model.is_dense else 10)
-
     def _sweeps(self, ahead: int = 0) -> int:
         parameters = self._parameters
-        first = max(parameters.first_trials / self._sweep_trials(), parameters.fewest_sweeps)
+        first = max(parameters.first_trials / self._model.sweep_trials, parameters.fewest_sweeps)
         growths = min(self._component.epochs.growths + ahead, parameters.most_growths)
         return int(first * parameters.growth**growths)
 
@@ -75,8 +79,16 @@ class AnnealingSearch:
         if resources.wants_gpu(seconds) and not self._gpu:
             with resources.falling_back_to_cpu():
                 resources.abandon_if_late(GPU_SET_UP_PASSES * self._model.entries)
-                self._gpu = gpu_team(self._model, self._sweep_seconds, resources)
+                self._start_gpu()
         resources.check_time()
+
+    def _start_gpu(self) -> None:
+        model, resources, bifurcation = self._model, self._resources, None
+        team = gpu_team(model, self._sweep_seconds, resources)
+        if model.is_dense and model.size >= resources.parameters.bifurcation.least_spins:
+            bifurcation = Bifurcation(model, team.replicas.count, self._sweep_seconds, resources)
+            self._on_gpu = Contest("bifurcation")
+        self._gpu = Gpu(team, bifurcation)
 
     def advance(self) -> None:
         """One epoch."""
@@ -112,15 +124,20 @@ class AnnealingSearch:
         cores = resources.farm_cores(self.expected_seconds())
         if not cores:
             epoch = replace(epoch, publish=self._publish)
+        is_last, on_gpu = epoch.length.by_the_clock, resources.on_gpu and not cores
+        gpus = [self._gpu] if on_gpu and self._gpu else []
+        methods = self._on_gpu.methods(len(gpus), is_last)
+        methods += self._on_cpus.methods((cores or resources.threads) - len(gpus), is_last)
         copies = [
-            replace(epoch, seed=(*epoch.seed, at)) for at in range(cores or resources.threads)
+            replace(epoch, seed=(*epoch.seed, at), methods=own, gpu=gpu)
+            for at, (own, gpu) in enumerate(zip_longest(methods, gpus))
         ]
-        if resources.on_gpu and not cores:
-            copies[0] = replace(copies[0], gpu=self._gpu)
         return [found for found in resources.run_shards(copies, on_farm=cores > 0) if found]
 
     def _collect(self, outcomes: list[Outcome]) -> None:
         model, spectrum, resources = self._model, self._component.spectrum, self._resources
+        for contest in (self._on_cpus, self._on_gpu):
+            contest.record([outcome.reached for outcome in outcomes])
         states = [outcome.best for outcome in outcomes]
         while len(states) > 1:
             pairs = [np.stack(states[at : at + 2]) for at in range(0, len(states), 2)]

@@ -104,7 +104,7 @@ def sweep_chain(
                 ):
                     uphill += loss > 0
                     spins[i] = -spins[i]
-                    _add_row(couplings, first + at, np.float32(2) * spins[i], fields)
+                    add_row(couplings, first + at, np.float32(2) * spins[i], fields)
     return uphill
 
 
@@ -118,11 +118,11 @@ def fill_fields(couplings: Couplings, spins: Spins, fields: Singles) -> None:
                 total += couplings.value[k] * spins[couplings.other[k]]
             fields[i] = total
         else:
-            _add_row(couplings, i, np.float32(spins[i]), fields)
+            add_row(couplings, i, np.float32(spins[i]), fields)
 
 
 @inline
-def _add_row(couplings: Couplings, i: int, factor: np.float32, fields: Singles) -> None:
+def add_row(couplings: Couplings, i: int, factor: np.float32, fields: Singles) -> None:
     first, last = widen(couplings.start[i]), widen(couplings.start[i + 1])
     values, others = couplings.value[first:last], couplings.other[first:last]
     if len(couplings.other):

@@ -29,6 +29,18 @@ class Seats(NamedTuple):
     pinned: Int32
 
 
+class Phases(NamedTuple):
+    """Of simulated bifurcation: a row of `pitch` for each replica."""
+
+    positions: Array[np.float32]
+    momenta: Array[np.float32]
+    signs: Array[np.uint16]  # halves
+    fields: Array[np.uint16]  # likewise
+    time_steps: Array[np.float32]  # one for each replica
+    pitch: Int32
+    pinned: Int32
+
+
 class NarrowBond:
     other: Annotated[int, np.uint16]
     value: Annotated[int, np.int16]
@@ -48,7 +60,7 @@ class Part:
 
 
 HEADER = header(
-    *(Replicas, Seats, NarrowBond, WideBond, Part),
+    *(Replicas, Seats, Phases, NarrowBond, WideBond, Part),
     aligned=(NarrowBond, WideBond),
     SWEEPERS=SWEEPERS,
     TEAM_BITS=TEAM_BITS,
