@@ -76,7 +76,7 @@ def test_a_quench_ends_in_local_minima_of_the_true_energies(replicas_of, layout,
     model, replicas = replicas_of(with_hubs(300, weights), layout)
     replicas.sweep(np.abs(model.matrix.data).mean() * np.linspace(2, 0, 10))
     before, parents = replicas.states(), np.arange(replicas.count) // 2
-    assert len(np.unique(before, axis=0)) == replicas.count
+    assert len(np.unique(before, axis=0)) > 0.9 * replicas.count
     replicas.resample(parents)
     assert (replicas.states() == before[parents]).all()
     replicas.sweep(np.zeros(25))

@@ -10,14 +10,14 @@
 // terms that touch b, and no other value exceeds the sum of all absolute terms.
 //
 // Add-and-minimum runs on the integer units, which take an instruction in every other cycle. So
-// most words are added by the multipliers, which would be idle, and share a minimum in pairs.
+// half of the words are added by the multipliers, which would be idle, and share a minimum in pairs.
 
 #include "qubo/layout.py"
 #include "team.cuh"
 
 constexpr int THREAD_BITS = 7, U_BITS = 2, US = 1 << U_BITS;
 constexpr int MOST_VARIABLES = 48;
-constexpr int PERIOD = 3;  // of so many words, the first PAIRED go to the multipliers
+constexpr int PERIOD = 4;  // of so many words, the first PAIRED go to the multipliers
 
 struct Bits16 {
   typedef int Energy;
