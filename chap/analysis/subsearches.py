@@ -69,6 +69,9 @@ class Subsearches:
         """The finished search. `watch` is called in this thread, at all news and in between."""
         options = self._options_for(effort)
         configuration = self._configure(model, options)
+        # What follows from these searches could not say that it rests on another solver's word.
+        own = [w for w in configuration.workers if not (w.proves and w.uses_outside_mip)]
+        configuration = configuration._replace(workers=own)
         portfolio = Portfolio(
             model, options, adjust(configuration) if adjust else configuration, extra_stop
         )

@@ -19,6 +19,8 @@ def summary(result: chap.Result) -> str:
     for label, value in (("bound", result.bound), ("objective", result.objective)):
         if value is not None:
             facts.insert(1, f"{label} {value:.15g}")
+    if result.proven_by == "highs":
+        facts.append("proven by HiGHS's tree")
     if result.ended_by != "proof":  # of which the status tells
         facts.append(f"ended by {result.ended_by.replace('_', ' ')}")
     return ", ".join(facts)
@@ -53,6 +55,7 @@ def result_json(result: chap.Result, model: chap.Model, with_top: bool) -> str:
         "device": result.device,
         "seconds": result.seconds,
         "ended_by": result.ended_by,
+        "proven_by": result.proven_by,
         "least_violation": violation_json(result.least_violation, model),
     }
     if with_top:

@@ -16,7 +16,7 @@ from chap.runtime.parameters import environment_overrides
 _PARAMETERS = SchedulerParameters()
 # The registry's names, without its imports. A test keeps them in step.
 _OWN = "tabu anneal route fpr pdhg lp polish lns glide dive pump tree qubo cdcl islands"
-_OUTSIDE, _ON_GPU = "submip", "gpu-anneal gpu-repair climbers gpu-dive"
+_OUTSIDE, _ON_GPU = "submip highs-tree", "gpu-anneal gpu-repair climbers gpu-dive"
 
 
 def configure_in_steps(model: Model, options: Options) -> Configuration:
@@ -34,8 +34,8 @@ def _may_use_gpu(options: Options) -> bool:
 
 
 def _names(options: Options) -> list[str]:
-    with_gpu = _may_use_gpu(options)
-    return [*_OWN.split(), *[_OUTSIDE] * options.allows_outside_mip, *_ON_GPU.split() * with_gpu]
+    outside = _OUTSIDE.split() * options.allows_outside_mip
+    return [*_OWN.split(), *outside, *_ON_GPU.split() * _may_use_gpu(options)]
 
 
 def configure_at_once(model: Model, names: list[str] | None, options: Options) -> Configuration:

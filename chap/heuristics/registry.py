@@ -24,6 +24,7 @@ from chap.heuristics.lns import completion, islands
 from chap.heuristics.lns import worker as lns
 from chap.heuristics.quadratic import parameters as quadratic
 from chap.heuristics.qubo import worker as qubo
+from chap.heuristics.tree import outside
 from chap.heuristics.tree import worker as tree
 from chap.model.options import Options
 from chap.portfolio.portfolio import Configuration, SchedulerParameters
@@ -54,6 +55,7 @@ WORKERS = (
     repair.WORKER,
     climbers.WORKER,
     batch_diving.WORKER,
+    outside.WORKER,
 )
 _OTHER_SECTIONS = {
     "completion": completion.CompletionParameters(),

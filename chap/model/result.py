@@ -12,6 +12,7 @@ from chap.model.names import Names
 from chap.runtime.arrays import Floats, Ints
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
+Prover = Literal["chap", "highs"]
 Ending = Literal[
     "proof",
     "time_limit",
@@ -120,6 +121,7 @@ class Result:
     ended_by: Ending = "proof"
     top: tuple[Solution, ...] = ()
     least_violation: LeastViolation | None = None
+    proven_by: Prover | None = None
 
     @property
     def gap(self) -> float | None:

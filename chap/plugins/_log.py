@@ -42,6 +42,7 @@ class Log:
 
     def end(self, result: chap.Result) -> None:
         ending = _ENDINGS.get(result.ended_by, f"the {result.ended_by.replace('_', ' ')}")
+        ending += " of HiGHS's tree" * (result.ended_by == "proof" and result.proven_by == "highs")
         self._write(f"Ended by {ending} after {result.seconds:.2f} s")
         self._write(f"Objective  {_number(result.objective)}")
         self._write(f"Bound      {_number(result.bound)}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from chap.model import Model
 from chap.model.feasibility import TOLERANCE
-from chap.model.result import Ending, Improvement, Incumbent, Status
+from chap.model.result import Ending, Improvement, Incumbent, Prover, Status
 from chap.model.stops import Stops
 from chap.portfolio.clock import Clock
 from chap.portfolio.verifier import Solution, Verifier
@@ -44,7 +44,7 @@ class Outcome:
         self.news: queue.SimpleQueue[Incumbent | None] = queue.SimpleQueue()
         self._clock, self._on_gain = clock, on_gain
         self._factor = cost_factor(model)
-        self._bound = -math.inf
+        self._bound = self._outside_bound = -math.inf
         self._no_optimum: Literal["infeasible", "unbounded"] | None = None
         self._vertex: Solution | None = None  # the best solution that an LP has given
         self._is_open = True
@@ -106,7 +106,8 @@ class Outcome:
             return
         value = vertex.value
         is_as_good = value <= self.value + self.leeway + 1e-12 * max(1.0, abs(value))
-        costs_proof = self.status() == "optimal" and self._bound < value - self.tolerance()
+        bound = max(self._bound, self._outside_bound)
+        costs_proof = self.status() == "optimal" and bound < value - self.tolerance()
         is_new = not np.allclose(vertex.x, self.best.x, rtol=1e-13, atol=1e-13)
         costs_stop = self._stop_at(self.best.objective) and not self._stop_at(vertex.objective)
         if not is_as_good or not is_new or costs_proof or costs_stop:
@@ -142,6 +143,18 @@ class Outcome:
                 self._bound = bound
                 self.news.put(None)
 
+    def accept_proof(self, bound: float) -> None:
+        """HiGHS's word. It counts only if it closes the gap, and no solution contradicts it."""
+        with self._lock:
+            if self._is_open and self.status() == "feasible" and self._closes(bound):
+                self._outside_bound = bound
+                self.news.put(None)
+
+    def proven_by(self) -> Prover | None:
+        if not self.is_settled():
+            return None
+        return "highs" if self.status() == "optimal" and not self._closes(self._bound) else "chap"
+
     def prove_no_optimum(self, reason: Literal["infeasible", "unbounded"]) -> None:
         if self._is_open and self._no_optimum != "infeasible":
             self._no_optimum = reason
@@ -150,17 +163,20 @@ class Outcome:
         """The gap at which the incumbent counts as optimal."""
         return TOLERANCE + 1e-9 * abs(self.value)
 
-    def _bound_holds(self) -> bool:
+    def _holds(self, bound: float) -> bool:
         # A verified solution well below the bound shows that the bound was a numerical accident.
-        return self._bound <= self.value + self.leeway + 1e-5 * max(1.0, abs(self.value))
+        return bound <= self.value + self.leeway + 1e-5 * max(1.0, abs(self.value))
 
     def status(self) -> Status:
         if self.value == math.inf:
             return "infeasible" if self._no_optimum == "infeasible" else "unknown"
         if self._no_optimum == "unbounded":  # with rational data, so is a feasible MIP
             return "unbounded"
-        closed = self._bound >= self.value - self.tolerance() and self._bound_holds()
+        closed = self._closes(self._bound) or self._closes(self._outside_bound)
         return "optimal" if closed else "feasible"
+
+    def _closes(self, bound: float) -> bool:
+        return bound >= self.value - self.tolerance() and self._holds(bound)
 
     def is_settled(self) -> bool:
         return self.status() not in ("feasible", "unknown")
@@ -183,8 +199,8 @@ class Outcome:
 
     def bound(self) -> float | None:
         """The proven bound in the model's own sense."""
-        if self._no_optimum or not math.isfinite(self._bound) or not self._bound_holds():
+        if self.best and self.status() == "optimal":
+            return None if self._no_optimum else self.best.objective
+        if self._no_optimum or not math.isfinite(self._bound) or not self._holds(self._bound):
             return None
-        if self.best and self.is_settled():
-            return self.best.objective
         return self._bound / self._factor + self.model.offset + 0.0

@@ -183,6 +183,7 @@ class Portfolio:
             device=device,
             seconds=self.clock.elapsed(),
             ended_by=self.scheduler.ended_by,
+            proven_by=outcome.proven_by(),
             top=top,
             least_violation=self._least_violation,
         )

@@ -25,6 +25,11 @@ _SUB_MIP = {
     "mip_rel_gap": 1e-6,
     "presolve_rule_off": _SLOW_PRESOLVE_RULES,
 }
+_TREE = {
+    "presolve": "off",  # its reductions have given false proofs
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_rel_gap": 0.0,
+}
 _LP_STATUS = {
     highspy.HighsModelStatus.kOptimal: "optimal",
     highspy.HighsModelStatus.kInfeasible: "infeasible",
@@ -37,8 +42,8 @@ _BASIS_STATUS = [highspy.HighsBasisStatus(code) for code in range(5)]
 class Session:
     """One HiGHS instance. `HighsProcess.call` names its methods."""
 
-    def __init__(self) -> None:
-        self._highs = highspy.Highs()
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._highs = connection, highspy.Highs()
         self._highs.silent()
         self._set_options({"threads": 1, "small_matrix_value": 1e-12, "large_matrix_value": 1e20})
 
@@ -87,6 +92,44 @@ class Session:
             "nodes": max(highs.getInfo().mip_node_count, 0),
         }
 
+    def branch_and_cut(
+        self, program: dict[str, Any], options: dict[str, Any], start: Any, interval: float
+    ) -> dict[str, Any]:
+        """Reports after each interval of CPU time, and waits for a call with a solution or None.
+
+        The last report has the key `is_proven`.
+        """
+        highs, due = self._highs, 0.0
+        ours, theirs = None, start
+
+        def keep(event: Any) -> None:
+            nonlocal ours
+            ours = np.array(event.data_out.mip_solution)
+
+        def report(event: Any) -> None:
+            nonlocal ours, theirs, due
+            if ours is not None or time.process_time() >= due:
+                self._connection.send({"x": ours, "bound": event.data_out.mip_dual_bound})
+                _, (given,) = self._connection.recv()
+                ours, theirs = None, theirs if given is None else given
+                due = time.process_time() + interval
+
+        def hand_in(event: Any) -> None:
+            nonlocal theirs
+            if theirs is not None:
+                event.data_in.setSolution(theirs)
+                theirs = None
+
+        self._set_options(_TREE | options)
+        is_unaltered = self.load(program)
+        highs.cbMipImprovingSolution.subscribe(keep)
+        highs.cbMipInterrupt.subscribe(report)
+        highs.cbMipUserSolution.subscribe(hand_in)
+        highs.run()
+        is_optimal = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+        bound = highs.getInfo().mip_dual_bound
+        return {"x": ours, "bound": bound, "is_proven": is_optimal and is_unaltered}
+
     def solve(
         self, options: dict[str, Any], changes: dict[str, Any], extras: Collection[str]
     ) -> dict[str, Any]:
@@ -131,7 +174,7 @@ class Session:
 
 
 def serve(connection: Connection) -> None:
-    session = Session()
+    session = Session(connection)
     connection.send(os.getpid())
     while True:
         method, arguments = connection.recv()
