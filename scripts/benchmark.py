@@ -10,7 +10,14 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarking.report import Runs, best_known, print_contributions, print_report, read_column
+from benchmarking.report import (
+    Runs,
+    best_known,
+    print_contributions,
+    print_report,
+    read_column,
+    read_optima,
+)
 from benchmarking.runs import (
     CHAP_VARIANTS,
     SOLVERS,
@@ -65,6 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tags", nargs="+", default=[None], help="keep CHAP's versions apart")
     parser.add_argument("--store", type=Path, default=ROOT / "benchmark_runs")
     parser.add_argument("--first", type=float, metavar="S", help="score only so many seconds")
+    parser.add_argument("--until-optimum", action="store_true", help="stop CHAP at a listed one")
     parser.add_argument("--contributions", action="store_true", help="of CHAP's workers")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="the gap over time")
     lists = sorted((ROOT / "miplib_instances").glob("*.csv"))
@@ -96,12 +104,15 @@ def main() -> None:
         else:
             setups.append(Setup(*common))
 
+    optima = read_optima(arguments.references) if arguments.until_optimum else {}
     runs: Runs = {}
     for instance in instances:
         for setup in setups:
             if (run := stored_run(setup, instance, arguments.store)) is None:
                 print(f"{setup.label} on {instance_name(instance)}", file=sys.stderr)
-                run = make_run(setup, instance, arguments.store)
+                run = make_run(
+                    setup, instance, arguments.store, optima.get(instance_name(instance))
+                )
             runs.setdefault(instance_name(instance), {})[setup.label] = run
     seconds = arguments.first or arguments.time_limit
     listed = read_column(arguments.references, "reference") | (names or {})

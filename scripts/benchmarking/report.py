@@ -14,9 +14,19 @@ Runs = dict[str, dict[str, Run]]  # by instance, then by solver
 COLUMN = 22
 
 
+def _rows(lists: list[Path]) -> list[dict[str, str]]:
+    return [row for path in lists for row in csv.DictReader(path.read_text().splitlines())]
+
+
 def read_column(lists: list[Path], column: str) -> dict[str, float]:
-    rows = (row for path in lists for row in csv.DictReader(path.read_text().splitlines()))
-    return {row["name"]: float(row[column]) for row in rows if row.get(column)}
+    return {row["name"]: float(row[column]) for row in _rows(lists) if row.get(column)}
+
+
+def read_optima(lists: list[Path]) -> dict[str, float]:
+    """These are minima. Each is raised by what its listing may have rounded off."""
+    rows = (row for row in _rows(lists) if row.get("published_kind") == "optimal")
+    optima = {row["name"]: float(row["published"]) for row in rows}
+    return {name: value + 1e-7 * max(abs(value), 1) for name, value in optima.items()}
 
 
 def best_known(runs: dict[str, Run], listed: float | None) -> float:

@@ -67,12 +67,13 @@ def stored_run(setup: Setup, instance: Path, store: Path) -> Run | None:
     return Run(**json.loads(record.read_text())) if record.exists() else None
 
 
-def make_run(setup: Setup, instance: Path, store: Path) -> Run:
+def make_run(setup: Setup, instance: Path, store: Path, optimum: float | None = None) -> Run:
+    """CHAP stops at the optimum, if it is given. Its score cannot change from then on."""
     record = setup.record(store, instance)
     record.parent.mkdir(parents=True, exist_ok=True)
     solution = record.with_suffix(".sol")
     solution.unlink(missing_ok=True)
-    run = judge(setup, instance, _execute(setup, instance, solution), solution)
+    run = judge(setup, instance, _execute(setup, instance, solution, optimum), solution)
     solution.unlink(missing_ok=True)
     draft = record.with_suffix(".draft")
     draft.write_text(json.dumps(asdict(run)))
@@ -88,7 +89,7 @@ def _warm_up(device: str) -> None:
     chap.solve(square, time_limit=1, device="auto" if device == "gpu" else "cpu")
 
 
-def _execute(setup: Setup, instance: Path, solution: Path) -> str:
+def _execute(setup: Setup, instance: Path, solution: Path, optimum: float | None) -> str:
     limit, threads, seed = str(setup.time_limit), str(setup.threads), str(setup.seed)
     if setup.solver in CHAP_VARIANTS:
         device, preset = CHAP_VARIANTS[setup.solver]
@@ -97,6 +98,7 @@ def _execute(setup: Setup, instance: Path, solution: Path) -> str:
         command += ["--time-limit", limit, "--threads", threads, "--seed", seed]
         command += ["--device", device, "--preset", preset, "--solution", str(solution)]
         command += ["--workers", setup.workers] if setup.workers else []
+        command += [] if optimum is None else [f"--target={optimum}"]
     else:
         if setup.solver.endswith("+chap"):
             _warm_up("cpu")
