@@ -21,14 +21,17 @@ COLUMNS = (*STATUSES, "missed", "wrong")
 
 
 @functools.cache
-def _highs() -> HighsLauncher:
+def _highs(is_sliced: bool) -> HighsLauncher:
     """One for each process, since starting it takes far longer than a proof."""
-    return HighsLauncher(repeatable=True)
+    highs = HighsLauncher(repeatable=not is_sliced)
+    highs.start()
+    highs.is_starting(after=None)
+    return highs
 
 
-def _run(kind: str, seed: int, proofs: bool, presolve: bool) -> Verdict:
-    if proofs:
-        return (presolved_proof_trial if presolve else proof_trial)(kind, seed, _highs())
+def _run(kind: str, seed: int, proofs: bool, presolve: bool, outside: bool) -> Verdict:
+    if proofs or outside:
+        return (presolved_proof_trial if presolve else proof_trial)(kind, seed, _highs(outside))
     return (presolve_trial if presolve else trial)(kind, seed)
 
 
@@ -47,6 +50,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--proofs", action="store_true", help="run only the workers that prove")
+    parser.add_argument("--outside", action="store_true", help="likewise HiGHS's tree")
     parser.add_argument("--presolve", action="store_true", help="run it alone, or before --proofs")
     parser.add_argument("--planted", action="store_true", help="only models with a known solution")
     parser.add_argument("--jobs", type=int, default=usable_cores())
@@ -60,7 +64,8 @@ def main() -> None:
             _seeds(kind, arguments.first_seed, arguments.planted), arguments.count
         )
     ]
-    run = functools.partial(_run, proofs=arguments.proofs, presolve=arguments.presolve)
+    modes = {mode: getattr(arguments, mode) for mode in ("proofs", "presolve", "outside")}
+    run = functools.partial(_run, **modes)
     counts: dict[str, Counter[str]] = {kind: Counter() for kind in (*arguments.kinds, "all")}
     print(" " * 20 + "".join(f"{column:>12}" for column in COLUMNS), flush=True)
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:

@@ -16,6 +16,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 import chap
 from chap.heuristics.registry import WORKERS
 from chap.heuristics.tree.branch_and_cut import BranchAndCutParameters
+from chap.heuristics.tree.outside import OutsideTreeParameters
 from chap.heuristics.tree.remainder import RestartParameters
 from chap.lp.highs.process import HighsLauncher
 from chap.model.options import Options, Preset
@@ -69,7 +70,10 @@ def proof_trial(
     highs: HighsLauncher,
     space_of: Callable[[LinearProgram], SearchSpace] = SearchSpace,
 ) -> Verdict:
-    """The workers that prove, alone: no heuristic can void a false proof with a solution."""
+    """The workers that prove, alone: no heuristic can void a false proof with a solution.
+
+    HiGHS's tree needs slices. If it can have them, it takes the place of CHAP's own workers.
+    """
     model, planted = random_model(kind, seed)
     program, outcome = LinearProgram.of(model), Outcome(model, Clock())
     if program.is_plainly_infeasible():
@@ -79,7 +83,8 @@ def proof_trial(
         on_exhaustion = None if space_of is SearchSpace else lambda: None
         pool = Pool(space_of(program), outcome, Rewards(1), on_exhaustion=on_exhaustion)
         factory = TaskFactory(Options(math.inf, 1, "cpu", work_limit=math.inf), highs, Clock())
-        for worker in (worker for worker in WORKERS if worker.proves):
+        is_outside = highs.slice is not None
+        for worker in (w for w in WORKERS if w.proves and w.uses_outside_mip == is_outside):
             with closing(factory.task(_varied(worker, seed), pool).slices) as slices:
                 for _ in zip(range(MOST_SLICES), slices, strict=False):
                     if outcome.is_settled():
@@ -101,6 +106,8 @@ class ShortSlices(Context):
 def _varied(worker: Worker, seed: int) -> Worker:
     """The tree's first pass would close such a model, so mostly it starts with cuts or restarts."""
     parameters = worker.parameters
+    if isinstance(parameters, OutsideTreeParameters):
+        return replace(worker, parameters=replace(parameters, least_stall=0, least_effort=0))
     if not isinstance(parameters, BranchAndCutParameters) or seed % 5 == 0:
         return worker
     if seed % 5 > 1:

@@ -1,7 +1,8 @@
 """HiGHS's branch and cut beside CHAP's own, for the models that its cuts or its symmetry close.
 
 It starts once the search has stalled, and trades solutions with the pool. Its bound cannot be
-checked, so it counts only as a whole proof of optimality, on a model whose numbers are tame.
+checked, so it counts only as a whole proof of optimality, and it runs only on a model whose
+numbers are so tame that its tolerances cannot hide a better solution.
 """
 
 import math
@@ -13,11 +14,14 @@ from chap.model.feasibility import TOLERANCE
 from chap.portfolio.share import Share
 from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
 from chap.presolve.footprint import Footprint
-from chap.presolve.program import LinearProgram
+from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
 from chap.runtime.parameters import Count, Fraction, NonNegative, Positive
 
 FOOTPRINT = Footprint(nonzero=600, row=1500, column=1500)
+SMALLEST, LARGEST = 1e-3, 1e5  # of the coefficients, costs, bounds and sides that are tame
+# HiGHS closes a node whose integers are off by 1e-6, which is worth that part of their costs.
+LEAST_STEP = 1e-4  # of the objective, as a part of the largest cost
 
 
 @dataclass(frozen=True)
@@ -27,13 +31,12 @@ class OutsideTreeParameters(WorkerParameters):
     least_stall: Fraction = 0.5
     least_effort: NonNegative = 0.5  # seconds of all workers, in which easy models are closed
     report_seconds: Positive = 0.05
-    tame: tuple[Positive, Positive] = (1e-3, 1e6)  # the sizes of coefficients, costs and bounds
 
 
 def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
     pool, space, highs = context.pool, context.space, context.start_highs()
-    is_suitable = space.integers and space.sweep <= parameters.largest
-    if not (is_suitable and highs.is_sliced and pool.outcome.model.is_linear):
+    may_prove = space.allows_proofs and pool.outcome.model.is_linear and highs.is_sliced
+    if not (may_prove and space.sweep <= parameters.largest and is_tame(space)):
         return
     while pool.stall() < parameters.least_stall or pool.rewards.effort() < parameters.least_effort:
         yield IDLE
@@ -58,16 +61,18 @@ def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
             break
         yield 1
         call = highs.call("resume", news())
-    if report["is_proven"] and space.allows_proofs and is_tame(space.program, *parameters.tame):
+    if report["is_proven"]:
         pool.outcome.accept_proof(space.bound_from(report["bound"]) + space.program.offset)
 
 
-def is_tame(program: LinearProgram, smallest: float, largest: float) -> bool:
-    """Whether HiGHS's absolute tolerances mean what they should."""
-    factors = np.abs(np.concatenate([program.matrix.data, program.cost[program.cost != 0]]))
-    ends = np.concatenate([program.lower, program.upper, program.row_lower, program.row_upper])
-    sizes = np.concatenate([factors, np.abs(ends[np.isfinite(ends)])])
-    return bool(factors.min(initial=1) >= smallest and sizes.max(initial=1) <= largest)
+def is_tame(space: SearchSpace) -> bool:
+    program = space.program
+    costs = np.abs(program.cost[program.cost != 0])
+    factors = np.concatenate([np.abs(program.matrix.data), costs])
+    ends = np.abs(np.hstack([program.lower, program.upper, program.row_lower, program.row_upper]))
+    largest = max(factors.max(initial=0), ends[np.isfinite(ends)].max(initial=0))
+    has_steps = len(costs) and space.granularity >= LEAST_STEP * costs.max()
+    return bool(has_steps and factors.min() >= SMALLEST and largest <= LARGEST)
 
 
 WORKER = Worker("highs-tree", run, OutsideTreeParameters(), uses_outside_mip=True, proves=True)
