@@ -3,7 +3,8 @@
     min c'y  with  lower - A z <= B y <= upper - A z.
 
 Only the sides change between points, so dual simplex goes on from the last basis. It takes the best
-point first, and also partial points whose violated rows all hold a continuous variable.
+point first, and also partial points whose violated rows all hold a continuous variable. Local search
+creeps towards what this reaches in one step, so the best point is urgent as long as that has paid.
 """
 
 from dataclasses import dataclass
@@ -14,13 +15,14 @@ from chap.lp.relaxation import Relaxation
 from chap.portfolio.elite import Point
 from chap.portfolio.share import Share
 from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
-from chap.runtime.parameters import PositiveCount
+from chap.runtime.parameters import Fraction, PositiveCount
 
 
 @dataclass(frozen=True)
 class FixAndSolveParameters(WorkerParameters):
-    share: Share = Share(2, opening=3, fades_after=0.3, earns=False)
+    share: Share = Share(2, opening=3, fades_after=0.3, earns=False, promised=30)
     iterations: PositiveCount = 50_000  # of simplex, for one point
+    forgetting: Fraction = 0.5  # of the best point's promise, when its vertex is no gain
 
 
 def run(context: Context, parameters: FixAndSolveParameters) -> Slices:
@@ -35,6 +37,7 @@ def run(context: Context, parameters: FixAndSolveParameters) -> Slices:
     has_continuous = np.diff(space.matrix[:, space.integers :].indptr) > 0
     relaxation = context.relaxation(continuous)
     tried: set[int] = set()
+    account, promise = context.account, 1.0
 
     def next_point() -> Point | None:
         elite = pool.elite()
@@ -50,6 +53,8 @@ def run(context: Context, parameters: FixAndSolveParameters) -> Slices:
             yield IDLE
             continue
         tried.add(point.pattern)
+        is_best, gain = point in pool.elite()[:1], account.gain
+        account.promise = promise * is_best
         integers = point.x[: space.integers]
         fixed_activity = integer_part @ integers
         relaxation.row_lower = continuous.row_lower - fixed_activity
@@ -57,6 +62,8 @@ def run(context: Context, parameters: FixAndSolveParameters) -> Slices:
         solved = yield from relaxation.solve(iterations=parameters.iterations)
         if solved.status == "optimal" and solved.x is not None:
             context.offer(np.concatenate([integers, solved.x]), is_vertex=True)
+        if is_best:
+            promise = 1.0 if account.gain > gain else parameters.forgetting * promise
 
 
 WORKER = Worker("polish", run, FixAndSolveParameters())

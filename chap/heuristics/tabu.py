@@ -35,7 +35,7 @@ class StartParameters(Parameters):
 
 @dataclass(frozen=True)
 class TabuParameters(WorkerParameters):
-    share: Share = Share(2, opening=2, stalled=4, copies=2, threads_per_copy=4)
+    share: Share = Share(2, opening=2, stalled=4, copies=2, threads_per_copy=4, early_copies=1)
     step: StepParameters = StepParameters()
     start: StartParameters = StartParameters()
     # The bandits' arms. The first three add to the value in `step`.

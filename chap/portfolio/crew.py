@@ -96,7 +96,6 @@ class Crew:
         self.load_the_rest()
         self.has_called_everyone = True
         self.outcome.news.put(None)
-        self.highs.start()
 
     def completion(self, giver: str, point: Floats) -> Worker:
         assert self._configuration.completion is not None, "the rest has not been loaded"

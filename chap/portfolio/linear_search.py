@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import Protocol
 
@@ -13,8 +14,9 @@ from chap.portfolio.crew import Crew
 from chap.portfolio.opening import open_alone
 from chap.portfolio.parameters import PresolveParameters
 from chap.portfolio.pool import Pool
+from chap.portfolio.rewards import Account
 from chap.portfolio.scheduler import Task
-from chap.portfolio.worker import Slices, Worker
+from chap.portfolio.worker import IDLE, Slices, Worker
 from chap.presolve.draft import InfeasibleError
 from chap.presolve.footprint import Footprint
 from chap.presolve.formulation import Formulation
@@ -59,6 +61,7 @@ class LinearSearch:
         self._tasks: list[Task] = []
         self._moving_tasks: list[Task] = []  # those that move with the search
         self._outside_lp: Floats | None = None
+        self._awaited: Account | None = None  # presolve's, while most workers wait for it
         self._only_proof_is_left = self._is_cancelled = False
         self._moving = threading.RLock()
 
@@ -116,10 +119,21 @@ class LinearSearch:
 
             for task in self._crew.quadratic_tasks(QuadraticPool(self._crew, recognised)):
                 self._add(task)
-        self._move_to(self.original, opener)
+        presolving, share = None, self._parameters.share
         if PRESOLVE_FOOTPRINT.of(self.original.space) < self._crew.factory.memory.capacity / 2:
-            share = self._parameters.share
-            self._add(Task("presolve", self._presolve(), lambda: share * self._importance()))
+            presolving = Task("presolve", self._presolve(), lambda: share * self._importance())
+            if self._crew.options.threads < self._parameters.ample_threads:
+                self._awaited = presolving.account
+        self._move_to(self.original, opener)
+        if presolving:
+            self._add(presolving)
+
+    def _after_presolve(self, slices: Slices) -> Slices:
+        """A worker's set-up takes several slices' time, and is lost if the search moves."""
+        with closing(slices):
+            while (awaited := self._awaited) and awaited.effort < self._parameters.awaited_seconds:
+                yield IDLE
+            yield from slices
 
     def _pass_on_lp_point(self) -> None:
         if (pool := self.pool) and self._outside_lp is not None:
@@ -140,12 +154,14 @@ class LinearSearch:
             )
         except InfeasibleError:
             self.original.prove_bound(math.inf)
+            self._awaited = None
             return
         if not len(presolved.origin):
             self._take_optimum(presolved.lift(np.zeros(0)), presolved.relaxation().offset)
         elif _is_worth_moving(program, presolved, parameters):
             space = SearchSpace(presolved, self.formulation)
             self._move_to(self._new_pool(space, self._turn_to_proof))
+        self._awaited = None
 
     def _take_optimum(self, x: Floats, bound: float) -> None:
         """Presolve has left no column."""
@@ -178,6 +194,8 @@ class LinearSearch:
                 stays = pool is self.original and worker.stays and copy == 0
                 if not stays or (is_first and worker is not opener):
                     task = crew.task(worker, pool, copy, partial(self._weight, worker, pool))
+                    if is_first and copy >= worker.parameters.share.early_copies:
+                        task.slices = self._after_presolve(task.slices)
                     self._moving_tasks += [] if stays else [task]
                     self._add(task)
             pool.prove_bound(least_objective(program.cost, program.lower, program.upper))

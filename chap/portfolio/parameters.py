@@ -22,6 +22,8 @@ class PresolveParameters(Parameters):
     rounds: RoundParameters = RoundParameters()
     part_of_limit: Fraction = 0.12  # of the time limit, after which it ends with what it has
     seconds: tuple[Positive, Positive] = (1.0, 60.0)  # the least and the most
+    ample_threads: PositiveCount = 4  # with fewer, most workers wait for it,
+    awaited_seconds: NonNegative = 0.4  # but no longer than this
     worth_moving: Fraction = 0.93  # of the size: with more left, workers keep what they have learnt
     worth_tightening: NonNegative = 0.2  # they move too if more big Ms shrink for each integer
     # Factors on the shares of the workers that stay on the original model:

@@ -1,7 +1,7 @@
 """Learns within a run which workers improve the incumbent fastest on this model.
 
 Gains shrink by orders of magnitude during a run, so it is cut into epochs, and each is judged on
-its own. A worker with gain g for effort e has the rate r = (g / (e + luck E))², where E is the
+its own. A worker with gain g for effort e has the rate r = (g / (e + luck E))^1.5, where E is the
 effort of all. Its merit m then becomes (1 - learning) m + learning r / Σr. Workers on the GPU
 compete for its time and the others for the cores, so the sum is over the workers of one kind.
 
@@ -25,7 +25,7 @@ class RewardParameters(Parameters):
     forgetting: Fraction = 0.07  # in one without
     smoothing: Fraction = 0.4  # of an epoch's usual gain
     luck: Positive = 0.1  # keeps one lucky slice from proving much
-    exponent: Positive = 2.0  # of the rates, so that the leader gets most
+    exponent: Positive = 1.5  # of the rates, so that the leader gets most
     # Gains end a stall only once they add up to this part of the gap, which counts as at most:
     noticeable: Fraction = 0.01
     widest_gap: Fraction = 0.2
@@ -37,6 +37,7 @@ class Account:
 
     effort: float = 0.0  # seconds, or work in their place if the run must repeat
     gain: float = 0.0  # by which it has lowered the incumbent
+    promise: float = 0.0  # of what it is at, from 0 to 1: see `Share.promised`
 
 
 class Rewards:

@@ -38,8 +38,10 @@ class Share(Parameters):
     fades_after: Positive = math.inf  # seconds of effort, by which the base has halved
     invests: bool = False  # its return comes late, so those seconds grow with the time limit
     earns: bool = True  # more by improving the incumbent and the elite
+    promised: NonNegative = 0.0  # is added as far as its present work promises a gain
     near_proof: NonNegative = 0.0  # is added to each copy while `Pool.is_near_proof`
     large_on_gpu: NonNegative = 0.0  # likewise on a large model, if there is a GPU to feed
+    early_copies: Count = 0  # that do not wait for presolve
     copies: Count = 1
     threads_per_copy: Positive = math.inf  # so many threads bring one copy more
 

@@ -79,6 +79,7 @@ class TaskFactory:
         def share_now() -> float:
             effort = account.effort / horizon
             usual = share.now(worker.name, pool, effort, parameters.earnings) / copies
+            usual += parameters.earnings.unit * share.promised * account.promise
             extra = large_on_gpu if large_on_gpu and not gpu_has_failed() else 0.0
             return weight() * (usual + share.near_proof * pool.is_near_proof) + extra
 

@@ -107,7 +107,7 @@ def _varied(worker: Worker, seed: int) -> Worker:
     """The tree's first pass would close such a model, so mostly it starts with cuts or restarts."""
     parameters = worker.parameters
     if isinstance(parameters, OutsideTreeParameters):
-        return replace(worker, parameters=replace(parameters, least_stall=0, least_effort=0))
+        return replace(worker, parameters=replace(parameters, stall=0))
     if not isinstance(parameters, BranchAndCutParameters) or seed % 5 == 0:
         return worker
     if seed % 5 > 1:

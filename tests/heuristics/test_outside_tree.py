@@ -7,7 +7,7 @@ import chap
 from chap.cli.reports import summary
 from tests import reference
 
-AT_ONCE = {"highs-tree.least_stall": 0, "highs-tree.least_effort": 0}
+AT_ONCE = {"highs-tree.stall": 0}
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ SET_UP_SWEEPS = 3
 
 @dataclass(frozen=True)
 class FlowParameters(WorkerParameters):
-    share: Share = Share(1, opening=3, head_start=0.1)
+    share: Share = Share(1, opening=3, head_start=0.1, early_copies=1)
     # One for each attempt: first cheap paths, then short ones, which use less capacity.
     hop_costs: tuple[Positive, ...] = (0.05, 20.0)
     most_sweeps: Count = 40  # after which an attempt gives up

@@ -44,7 +44,7 @@ class Opening(Parameters):
 
 @dataclass(frozen=True)
 class FprParameters(WorkerParameters):
-    share: Share = Share(0.3, opening=1.5, threads_per_copy=8)
+    share: Share = Share(0.3, opening=4, head_start=0.1, threads_per_copy=8, early_copies=1)
     opening: Opening = Opening()
     guides: GuideParameters = GuideParameters()
     prices: PriceParameters = PriceParameters()

@@ -16,7 +16,7 @@ from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameter
 from chap.presolve.footprint import Footprint
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
-from chap.runtime.parameters import Count, Fraction, NonNegative, Positive
+from chap.runtime.parameters import Count, NonNegative, Positive
 
 FOOTPRINT = Footprint(nonzero=600, row=1500, column=1500)
 SMALLEST, LARGEST = 1e-3, 1e5  # of the coefficients, costs, bounds and sides that are tame
@@ -28,8 +28,7 @@ LEAST_STEP = 1e-4  # of the objective, as a part of the largest cost
 class OutsideTreeParameters(WorkerParameters):
     share: Share = Share(0.3, stalled=6)
     largest: Count = 200_000  # nonzeros and columns
-    least_stall: Fraction = 0.5
-    least_effort: NonNegative = 0.5  # seconds of all workers, in which easy models are closed
+    stall: NonNegative = 1.0  # seconds without a better solution, after which it starts
     report_seconds: Positive = 0.05
 
 
@@ -38,7 +37,7 @@ def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
     may_prove = space.allows_proofs and pool.outcome.model.is_linear and highs.is_sliced
     if not (may_prove and space.sweep <= parameters.largest and is_tame(space)):
         return
-    while pool.stall() < parameters.least_stall or pool.rewards.effort() < parameters.least_effort:
+    while context.clock.elapsed() < parameters.stall + getattr(pool.outcome.best, "time", 0.0):
         yield IDLE
     yield from context.claim(FOOTPRINT)
     known = math.inf
