@@ -3,8 +3,9 @@
     min c'y  with  lower - A z <= B y <= upper - A z.
 
 Only the sides change between points, so dual simplex goes on from the last basis. It takes the best
-point first, and also partial points whose violated rows all hold a continuous variable. Local search
-creeps towards what this reaches in one step, so the best point is urgent as long as that has paid.
+point first, and also partial points whose violated rows all hold a continuous variable.
+Local search creeps towards what this reaches in one step, so the best point is urgent as long as
+that has paid.
 """
 
 from dataclasses import dataclass
