@@ -56,6 +56,7 @@ WORKERS = (
     climbers.WORKER,
     batch_diving.WORKER,
     outside.WORKER,
+    lns.CUTTING_WORKER,
 )
 _OTHER_SECTIONS = {
     "completion": completion.CompletionParameters(),

@@ -115,7 +115,7 @@ def _solve(context: Context, parameters: RootLpParameters, method: Method) -> Sl
                 guide = rough.x, rough.duals
                 relaxation.basis = yield from sift(program, *guide, context.relaxation, sifting)
     if point.is_optimal_vertex and point.x is not None:
-        pool.entry(Race()).winner = method
+        pool.lp_method = pool.entry(Race()).winner = method
         pool.publish(point)
         context.offer(point.x, is_vertex=True)
         if is_weak(bound, space.objective(point.x)):  # a stricter solve can take far longer

@@ -122,7 +122,8 @@ class LinearSearch:
         presolving, share = None, self._parameters.share
         if PRESOLVE_FOOTPRINT.of(self.original.space) < self._crew.factory.memory.capacity / 2:
             presolving = Task("presolve", self._presolve(), lambda: share * self._importance())
-            if self._crew.options.threads < self._parameters.ample_threads:
+            options = self._crew.options
+            if options.threads < self._parameters.ample_threads and not options.has_chosen_workers:
                 self._awaited = presolving.account
         self._move_to(self.original, opener)
         if presolving:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from chap.kernels.cpu.pool import assess
-from chap.lp.relaxation import LpPoint
+from chap.lp.relaxation import LpPoint, Method
 from chap.model.feasibility import TOLERANCE
 from chap.model.result import Incumbent
 from chap.portfolio.elite import Point, admit
@@ -66,6 +66,7 @@ class Pool:
         self.structure = Structure(space, parameters.structure)
         self.lp_point: LpPoint | None = None  # the most accurate so far
         self.lp_with_cuts: LpWithCuts | None = None
+        self.lp_method: Method | None = None  # that has found the optimum first
         self.lp_has_failed = False  # so no optimum will come
         self.outside_lp: Floats | None = None  # the last that a host solver handed in
         self.is_near_proof = False  # the gap is closing fast, so the search may soon end

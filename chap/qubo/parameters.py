@@ -80,6 +80,7 @@ class AnnealingParameters(Parameters):
     fewest_sweeps: PositiveCount = 30  # which has at least these
     growth: Positive = 4.0  # from epoch to epoch
     most_growths: Count = 8
+    tries: PositiveCount = 6  # of one length in vain, on a sparse model and with a time limit
     hurry: Fraction = 0.99  # an epoch ends within this part of the time that is left
     patience: PositiveCount = 3  # without a time limit, so many fruitless epochs end the search,
     most_trials: Positive = 2.5e9  # and so does one that would have more than these

@@ -77,10 +77,10 @@ def test_tree_proves_the_optimum(examples):
     assert result.objective == result.bound == pytest.approx(optimum(model))
 
 
-@pytest.mark.parametrize("worker", ["lns", "submip"])
+@pytest.mark.parametrize("worker", ["lns", "cut-lns", "submip"])
 def test_neighbourhood_search_takes_a_first_solution_to_the_optimum(worker, examples, caplog):
     model = chap.read_model(examples / "facility_location.mps")
-    result = solve(model, ["fpr", worker], work_limit=6e8 if worker == "submip" else 3e8)
+    result = solve(model, ["fpr", worker], work_limit=3e8 if worker == "lns" else 6e8)
     assert result.workers[worker].improvements > 0
     assert result.objective == pytest.approx(optimum(model))
     assert caplog.text == ""

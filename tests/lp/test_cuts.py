@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import chap
-from chap.heuristics.tree.components import Components, Partition
+from chap.heuristics.components import Components, Partition
 from chap.kernels.cpu.tree.search import search
 from chap.kernels.cpu.tree.state import CUTTING, new_tree
 from chap.lp.cuts import CutParameters, RootCuts, rows_of, select

@@ -11,7 +11,7 @@ from chap.heuristics.lns.state import (
     SearchParameters,
     view_of,
 )
-from chap.heuristics.lns.subsolvers import HighsSolver, tabu_search
+from chap.heuristics.lns.subsolvers import Request, Subsolver, program_of, tabu_search
 from chap.kernels.cpu.lns.neighbourhoods import REPAIR, Features
 from chap.kernels.cpu.lns.search import (
     BUILD,
@@ -34,15 +34,15 @@ class Driver:
         self._context, self._lns, self._parameters = context, lns, parameters
         self._mip = boxed(context.space)
 
-    def run(self, highs: HighsSolver | None = None) -> Slices:
-        """Make call after call. HiGHS, if it is given, takes the place of branch and bound."""
+    def run(self, subsolver: Subsolver | None = None) -> Slices:
+        """Make call after call. A subsolver takes the place of the kernel's branch and bound."""
         context, features = self._context, self._context.pool.structure.features
-        if highs:
+        if subsolver:
             self._lns.call.pause_at = START
         while True:
             view = view_of(context.pool, context.random, self._parameters.outside_lp)
-            if (yield from self._slice(features, view)) == START and highs:
-                yield from self._solve_with(highs)
+            if (yield from self._slice(features, view)) == START and subsolver:
+                yield from self._solve_with(subsolver)
 
     def complete(self, point: Floats, kept: Ints, work: float) -> Generator[int, None, bool]:
         """Seek a solution that has the point's values at `kept`, as far as no conflict shows."""
@@ -78,14 +78,15 @@ class Driver:
         if x is not None:
             self._offer(x)
 
-    def _solve_with(self, highs: HighsSolver) -> Slices:
-        call, account = self._lns.call, self._context.account
-        mip, effort = arrays_of(self._lns.subproblem), account.effort
+    def _solve_with(self, subsolver: Subsolver) -> Slices:
+        call, subproblem, account = self._lns.call, self._lns.subproblem, self._context.account
+        mip, effort = arrays_of(subproblem), account.effort
         if len(mip.cost):
             wants_one = call.least_gain == np.inf
-            call.is_closed = yield from highs.solve(
-                mip, call.cutoff, wants_one, call.work, self._offer
-            )
+            is_known = call.is_feasible and subproblem.header.holds_reference and not wants_one
+            known = subproblem.start[: len(mip.cost)] if is_known else None
+            request = Request(program_of(mip), call.cutoff, known, wants_one, call.work)
+            call.is_closed = yield from subsolver.solve(request, self._offer)
         else:
             call.is_closed = True
             self._offer(np.zeros(0))

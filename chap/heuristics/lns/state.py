@@ -53,7 +53,7 @@ class LnsStatistics:
     def __init__(self, bandits: BanditParameters = BanditParameters()) -> None:
         self.kinds = new_arms(KINDS, bandits.prior, bandits.discount)
         self.rules = new_arms(RULES, bandits.prior, bandits.discount)
-        self.limits: dict[bool, Limits] = {}  # by whether the kernel solves the subproblems
+        self.limits: dict[str | None, Limits] = {}  # by who solves the subproblems
 
 
 def new_lns(
@@ -62,19 +62,19 @@ def new_lns(
     statistics: LnsStatistics,
     parameters: SearchParameters = SearchParameters(),
     *,
-    branches: bool = True,
+    subsolver: str | None = None,
     is_lean: bool = False,
 ) -> Lns:
-    """Without `branches`, it has no room for an LP, and must not get beyond the stage START."""
+    """With a subsolver, it has no room for an LP, and must not get beyond the stage START."""
     mip = boxed(space)
     part = parameters.lean_part if is_lean else 1
     subproblem = new_subproblem(mip, int(part * len(mip.rows.value)))
-    room = subproblem.room if branches else arrays_of(subproblem)
+    room = arrays_of(subproblem) if subsolver else subproblem.room
     simplex = new_simplex(len(room.rhs), len(room.cost), len(room.rows.value), parameters.simplex)
     return Lns(
         statistics.kinds,
         statistics.rules,
-        statistics.limits.setdefault(branches, new_limits(space.sweep, parameters.adaptation)),
+        statistics.limits.setdefault(subsolver, new_limits(space.sweep, parameters.adaptation)),
         new_neighbourhood(mip, random, parameters.neighbourhoods),
         new_locks(mip),
         subproblem,

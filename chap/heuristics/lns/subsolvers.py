@@ -1,18 +1,47 @@
 """The solvers of subproblems that lie outside the LNS kernel."""
 
 from collections.abc import Callable, Generator
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import scipy.sparse as sp
 
 from chap.kernels.cpu.mip import MipArrays
 from chap.kernels.cpu.tabu.search import new_tabu, restart, search
 from chap.lp.highs.process import HighsProcess
 from chap.portfolio.worker import SLICE_WORK, WORK_PER_SECOND, Context
+from chap.presolve.program import LinearProgram
 from chap.runtime.arrays import Floats
 
 NODE_WORK = 1_000_000  # what a node of HiGHS counts as, where the clock must not be used
 ROOT_WORK = 4000  # likewise its root, for each nonzero: no limit on nodes bounds that
 NESTED_SEARCHES = ("rins", "rens", "root_reduced_cost")
+
+
+class Request(NamedTuple):
+    program: LinearProgram
+    cutoff: float
+    known: Floats | None  # a solution, which does not reach the cutoff
+    wants_one: bool  # the first solution will do
+    work: float
+
+
+class Subsolver(Protocol):
+    def solve(
+        self, request: Request, offer: Callable[[Floats], None]
+    ) -> Generator[int, None, bool]:
+        """True if it closed the subproblem."""
+
+
+def program_of(mip: MipArrays) -> LinearProgram:
+    """Twins become one row with two sides."""
+    rows, twins, width = mip.rows, np.flatnonzero(mip.is_twin), len(mip.cost)
+    matrix = sp.csr_array((rows.value, rows.other, rows.start), (len(mip.rhs), width))
+    row_lower = np.full(len(mip.rhs), -np.inf)
+    row_lower[twins - 1] = -mip.rhs[twins]
+    limits = row_lower, mip.rhs, mip.lower, mip.upper
+    program = LinearProgram(mip.cost, 0.0, matrix, *limits, np.arange(width) < mip.integers)
+    return program.with_rows(np.flatnonzero(~mip.is_twin))
 
 
 def tabu_search(
@@ -40,31 +69,12 @@ class HighsSolver:
         self._highs: HighsProcess | None = None
 
     def solve(
-        self,
-        mip: MipArrays,
-        cutoff: float,
-        wants_one: bool,
-        work: float,
-        offer: Callable[[Floats], None],
+        self, request: Request, offer: Callable[[Floats], None]
     ) -> Generator[int, None, bool]:
-        """True if it closed the subproblem. With `wants_one`, it stops at the first solution."""
+        program, cutoff, _, wants_one, work = request
         highs = self._highs = self._highs or self._context.start_highs()
-        if not highs.is_sliced and ROOT_WORK * len(mip.rows.value) > work:
+        if not highs.is_sliced and ROOT_WORK * program.matrix.nnz > work:
             return False
-        twins = np.flatnonzero(mip.is_twin)
-        row_lower, row_upper = np.full(len(mip.rhs), -np.inf), mip.rhs.copy()
-        row_lower[twins - 1], row_upper[twins] = -mip.rhs[twins], np.inf
-        program = {
-            "cost": mip.cost,
-            "lower": mip.lower,
-            "upper": mip.upper,
-            "row_lower": row_lower,
-            "row_upper": row_upper,
-            "integer": np.arange(len(mip.cost)) < mip.integers,
-            "start": mip.rows.start,
-            "index": mip.rows.other,
-            "value": mip.rows.value,
-        }
         options = {
             "objective_bound": float(cutoff),
             "mip_max_nodes": 2**31 - 1 if highs.is_sliced else int(work // NODE_WORK),
@@ -74,13 +84,12 @@ class HighsSolver:
         if not highs.is_sliced:  # their work would escape the limit on nodes
             options |= {f"mip_heuristic_run_{name}": False for name in NESTED_SEARCHES}
         seconds = work / WORK_PER_SECOND if highs.is_sliced else np.inf
-        answer = yield from highs.call(
-            "solve_mip", program, options, seconds, patience=self._overrun * seconds
-        )
+        arguments = program.for_highs(relaxed=False), options, seconds
+        answer = yield from highs.call("solve_mip", *arguments, patience=self._overrun * seconds)
         if answer is None:
             self._highs = None
             return False
         if answer["x"] is not None:
             offer(answer["x"])
-        yield NODE_WORK * (3 + answer["nodes"]) + 100 * len(mip.rows.value)
+        yield NODE_WORK * (3 + answer["nodes"]) + 100 * program.matrix.nnz
         return bool(answer["is_closed"])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chap.heuristics.tree.components import Components, node_program
+from chap.heuristics.components import Components, new_tree_for, node_program
 from chap.heuristics.tree.pace import Pace, PaceParameters, Reading
 from chap.heuristics.tree.remainder import Remainder, RestartParameters
 from chap.kernels.cpu.tree.blocks import has_cuts
@@ -20,7 +20,6 @@ from chap.kernels.cpu.tree.state import (
     DONE,
     NEXT_BLOCK,
     TreeParameters,
-    new_tree,
     work_done,
 )
 from chap.lp.cuts import CutParameters, RootCuts
@@ -64,12 +63,7 @@ class BranchAndCut:
     ) -> None:
         self._context, self._remainder, self._parameters = context, remainder, parameters
         self._components, self._program = components, components.program
-        rows, columns, nonzeros = components.largest
-        cuts = parameters.cuts
-        rows += cuts.kept_rounds * cuts.most_cuts
-        nonzeros += cuts.kept_rounds * cuts.most_nonzeros(nonzeros)
-        self._tree = new_tree(rows, columns, nonzeros, context.random, parameters.tree)
-        self._tree.orders.step = self._program.granularity()
+        self._tree = new_tree_for(components, context.random, parameters.tree, parameters.cuts)
         self._tree.orders.margin = TOLERANCE / 4 / components.count
         self._offered = 0  # the tree's count of solutions at that time
         self._taken = math.inf  # the objective of the pool's point whose parts it has

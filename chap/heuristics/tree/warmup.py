@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chap.heuristics.tree.components import Components, Partition
+from chap.heuristics.components import Components, Partition
 from chap.kernels.cpu.tree.search import search
 from chap.kernels.cpu.tree.state import new_tree
 from chap.lp.cuts import CutParameters, RootCuts

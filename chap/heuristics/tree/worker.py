@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from chap.heuristics.components import Components, Partition
 from chap.heuristics.tree.branch_and_cut import BranchAndCut, BranchAndCutParameters, prove
-from chap.heuristics.tree.components import Components, Partition
 from chap.heuristics.tree.remainder import Remainder, RestartParameters
 from chap.portfolio.worker import IDLE, Context, Slices, Worker
 from chap.presolve.footprint import Footprint

@@ -112,12 +112,17 @@ class AnnealingSearch:
             counts = record.done > 0  # the first improves on a mere descent
             self._component.epochs = Epochs(
                 record.done + 1,
-                record.growths + (not is_last),
+                record.growths + (not is_last and not self._repeats()),
                 record.improved + counts * improved,
                 record.recombined + counts * recombined,
             )
             self._sweep_seconds = self._sweep_seconds if is_last else spent / sweeps
         resources.save(False)
+
+    def _repeats(self) -> bool:
+        """A few replicas often end in the same trap however slowly they cool, so others try."""
+        is_few = self._resources.has_limit and not self._resources.on_gpu
+        return is_few and not self._model.is_dense and self._fruitless % self._parameters.tries > 0
 
     def _run(self, epoch: Epoch) -> list[Outcome]:
         resources = self._resources

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import chap
+from chap.heuristics.lns.cutting import CuttingParameters, CuttingSolver
 from chap.heuristics.lns.driver import Driver
 from chap.heuristics.lns.state import (
     EMPTY_POOL,
@@ -13,7 +14,7 @@ from chap.heuristics.lns.state import (
     SearchParameters,
     new_lns,
 )
-from chap.heuristics.lns.subsolvers import ROOT_WORK, HighsSolver
+from chap.heuristics.lns.subsolvers import ROOT_WORK, HighsSolver, Request, program_of
 from chap.kernels.cpu.lns.neighbourhoods import BFS, PROXIMITY
 from chap.kernels.cpu.lns.search import BRANCH, BUILD, LEARN, OFFER, START, search
 from chap.kernels.cpu.lns.subproblem import arrays_of, lift
@@ -50,13 +51,17 @@ def solutions(space, lns):
     return found
 
 
-@pytest.mark.parametrize("solver", ["kernel", "highs"])
+@pytest.mark.parametrize("solver", ["kernel", "cutting", "highs"])
 @pytest.mark.parametrize("seed", range(25))
 def test_neighbourhoods_are_solved_to_their_enumerated_optima(seed, solver, launcher):
     random = np.random.default_rng(seed)
     model = reference.random_model(random, 4, 8, 3, 0)
     context = reference.context_of(model, seed, launcher.launch)
-    space, lns, highs = context.space, lns_for(context.space, seed), HighsSolver(context, 4.0)
+    space, lns = context.space, lns_for(context.space, seed)
+    outside = {
+        "cutting": CuttingSolver(context, CuttingParameters()),
+        "highs": HighsSolver(context, 4),
+    }
     points = np.array([space.guess(x) for x in reference.feasible_points(model)])
     for part in (0.3, 0.6, 0.0, 0.9):  # each in the memory of the one before
         x, fixed = random.choice(points), random.random(space.size) < part
@@ -65,8 +70,9 @@ def test_neighbourhoods_are_solved_to_their_enumerated_optima(seed, solver, laun
         if build(space, lns, x, fixed, space.objective(x) - 0.5):
             mip, inner = arrays_of(lns.subproblem), []
             assert not fixed[lns.subproblem.free[: len(mip.cost)]].any()
-            if solver == "highs" and len(mip.cost):
-                assert reference.finish(highs.solve(mip, lns.call.cutoff, False, 1e9, inner.append))
+            if solver in outside and len(mip.cost):
+                request = Request(program_of(mip), lns.call.cutoff, None, False, 1e9)
+                assert reference.finish(outside[solver].solve(request, inner.append))
                 found += [lift(lns.subproblem, y) for y in inner]
             else:
                 found += solutions(space, lns)
@@ -144,6 +150,6 @@ def test_under_a_work_limit_highs_gets_no_subproblem_whose_root_would_exceed_it(
     model = reference.random_model(np.random.default_rng(0))
     unsliced = types.SimpleNamespace(is_sliced=False)  # a call would fail
     context = reference.context_of(model, start_highs=lambda: unsliced)
-    mip = context.space.mip
-    work = ROOT_WORK * len(mip.rows.value) - 1
-    assert not reference.finish(HighsSolver(context, 4.0).solve(mip, np.inf, False, work, print))
+    program = program_of(context.space.mip)
+    request = Request(program, np.inf, None, False, ROOT_WORK * program.matrix.nnz - 1)
+    assert not reference.finish(HighsSolver(context, 4.0).solve(request, print))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import chap
-from chap.heuristics.tree.components import Components, Partition
+from chap.heuristics.components import Components, Partition
 from chap.kernels.cpu.tree import nodes as queue
 from chap.kernels.cpu.tree.blocks import load_block
 from chap.kernels.cpu.tree.box import enqueue, propagate, undo

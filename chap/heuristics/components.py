@@ -11,8 +11,8 @@ from chap.kernels.cpu.containers import compress
 from chap.kernels.cpu.lp.simplex import AT_LOWER, BASIC
 from chap.kernels.cpu.tree.blocks import Blocks, label_components
 from chap.kernels.cpu.tree.box import ROUNDING
-from chap.kernels.cpu.tree.state import Tree
-from chap.lp.cuts import rows_of
+from chap.kernels.cpu.tree.state import Tree, TreeParameters, new_tree
+from chap.lp.cuts import CutParameters, rows_of
 from chap.lp.relaxation import Basis, LpPoint
 from chap.portfolio.pool import LpWithCuts
 from chap.presolve.program import LinearProgram
@@ -134,6 +134,21 @@ class Components:
             return math.inf if (bounds == np.inf).any() else -math.inf
         terms = min(len(bounds) - 1, 128)  # NumPy sums longer arrays pairwise
         return float(bounds.sum() - terms * ROUNDING * np.abs(bounds).sum())
+
+
+def new_tree_for(
+    components: Components,
+    random: np.random.Generator,
+    parameters: TreeParameters,
+    cuts: CutParameters,
+) -> Tree:
+    """With room for the largest block and its cuts."""
+    rows, columns, nonzeros = components.largest
+    rows += cuts.kept_rounds * cuts.most_cuts
+    nonzeros += cuts.kept_rounds * cuts.most_nonzeros(nonzeros)
+    tree = new_tree(rows, columns, nonzeros, random, parameters)
+    tree.orders.step = components.program.granularity()
+    return tree
 
 
 def node_program(tree: Tree) -> LinearProgram:
