@@ -189,8 +189,12 @@ class _Server:
         chap.Search(chap.Model([]), start=[], **options).stop()
 
     def begin(self, model: chap.Model, options: dict[str, Any], start: ArrayLike | None) -> None:
-        self._search = chap.Search(model, **options)
-        if start is not None:
+        """A solution must be there from the first, or a worse one might take its place."""
+        is_solution = (
+            start is not None and not np.isnan(start).any() and chap.check(model, start).valid
+        )
+        self._search = chap.Search(model, start=start if is_solution else None, **options)
+        if start is not None and not is_solution:
             self._search.offer(start)  # which, unlike `start`, does not warn of a stale one
 
     def keeps_lead(self, lead: float) -> bool:

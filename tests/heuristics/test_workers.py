@@ -7,7 +7,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import chap
 from chap.heuristics import simplex_diving
+from chap.heuristics.fix_and_solve import FixAndSolveParameters, Polisher
 from chap.portfolio.pool import LpWithCuts
+from scaling.generators import set_cover
 from tests import reference
 
 
@@ -121,3 +123,35 @@ def test_dives_go_on_in_slices_when_the_vertex_with_cuts_is_integral(monkeypatch
     monkeypatch.setattr(pool, "offer", counted)
     slices = simplex_diving.run(context, simplex_diving.SimplexDivingParameters())
     assert len(list(itertools.islice(slices, 20))) == 20
+
+
+def test_on_few_threads_most_workers_wait_for_presolve():
+    model = set_cover(30_000, np.random.default_rng(0))
+    early, later = (solve(model, None, work).workers for work in (6e6, 3e8))
+    assert {name for name, stats in early.items() if stats.calls} <= {
+        "setup",
+        "presolve",
+        "tabu",
+        "fpr",
+        "route",
+    }
+    assert early["tabu"].calls > 0
+    assert min(later[name].calls for name in ("lp", "lns", "anneal")) > 0
+
+
+def test_polishing_the_best_point_is_urgent_while_it_pays(examples):
+    model = chap.read_model(examples / "facility_location.mps")
+    context = reference.context_of(model, start_highs=lambda: None)
+    space, polisher = context.space, Polisher(context, FixAndSolveParameters()).run()
+    all_open = dataclasses.replace(space.program, cost=-space.program.cost)
+    rows = LinearConstraint(all_open.matrix, all_open.row_lower, all_open.row_upper)
+    bounds = Bounds(all_open.lower, all_open.upper)
+    worst = context.offer(
+        milp(all_open.cost, integrality=all_open.integer, bounds=bounds, constraints=rows).x
+    )
+    next(polisher)
+    assert context.account.promise == 1
+    while next(polisher):
+        pass
+    assert context.account.promise == 0
+    assert context.pool.incumbent_objective() < worst.objective

@@ -26,9 +26,10 @@ LEAST_STEP = 1e-4  # of the objective, as a part of the largest cost
 
 @dataclass(frozen=True)
 class OutsideTreeParameters(WorkerParameters):
-    share: Share = Share(0.3, stalled=6)
+    share: Share = Share(0.3, stalled=1, promised=30)
     largest: Count = 200_000  # nonzeros and columns
     stall: NonNegative = 1.0  # seconds without a better solution, after which it starts
+    trial: NonNegative = 3.5  # seconds of its effort get much of a stall, to close an easy model
     report_seconds: Positive = 0.05
 
 
@@ -53,6 +54,7 @@ def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
     program = space.program.for_highs(relaxed=False)
     call = highs.call("branch_and_cut", program, options, news(), parameters.report_seconds)
     while True:
+        context.account.promise = pool.stall() ** 2 * (context.account.effort < parameters.trial)
         report = yield from call
         if report["x"] is not None:
             context.offer(report["x"])
