@@ -396,5 +396,5 @@ def test_a_failure_inside_the_search_is_passed_on(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     search = SearchProcess(0, OPTIONS)
     with pytest.warns(RuntimeWarning, match="CHAP: tabu failed"):
-        search.begin(knapsack(maximize=True), 60, np.zeros(24))
+        search.begin(knapsack(maximize=True), 60, np.full(24, np.nan))
     search.end()

@@ -1,6 +1,6 @@
 """HiGHS's branch and cut beside CHAP's own, for the models that its cuts or its symmetry close.
 
-It starts once the search has stalled, and trades solutions with the pool. Its bound cannot be
+It starts in a stall or a narrow gap, and trades solutions with the pool. Its bound cannot be
 checked, so it counts only as a whole proof of optimality, and it runs only on a model whose
 numbers are so tame that its tolerances cannot hide a better solution.
 """
@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from chap.model.feasibility import TOLERANCE
+from chap.model.result import relative_gap
 from chap.portfolio.share import Share
 from chap.portfolio.worker import IDLE, Context, Slices, Worker, WorkerParameters
 from chap.presolve.footprint import Footprint
 from chap.presolve.space import SearchSpace
 from chap.runtime.arrays import Floats
-from chap.runtime.parameters import Count, NonNegative, Positive
+from chap.runtime.parameters import Count, Fraction, NonNegative, Positive
 
 FOOTPRINT = Footprint(nonzero=600, row=1500, column=1500)
 SMALLEST, LARGEST = 1e-3, 1e5  # of the coefficients, costs, bounds and sides that are tame
@@ -28,8 +29,10 @@ LEAST_STEP = 1e-4  # of the objective, as a part of the largest cost
 class OutsideTreeParameters(WorkerParameters):
     share: Share = Share(0.3, stalled=1, promised=30)
     largest: Count = 200_000  # nonzeros and columns
-    stall: NonNegative = 1.0  # seconds without a better solution, after which it starts
-    trial: NonNegative = 3.5  # seconds of its effort get much of a stall, to close an easy model
+    # It starts after so many seconds without a better solution, or in all if the gap is narrow.
+    stall: NonNegative = 1.0
+    narrow_gap: Fraction = 0.2
+    trial: NonNegative = 3.5  # seconds of its effort get a large share, to close an easy model
     report_seconds: Positive = 0.05
 
 
@@ -38,7 +41,17 @@ def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
     may_prove = space.allows_proofs and pool.outcome.model.is_linear and highs.is_sliced
     if not (may_prove and space.sweep <= parameters.largest and is_tame(space)):
         return
-    while context.clock.elapsed() < parameters.stall + getattr(pool.outcome.best, "time", 0.0):
+
+    def is_narrow() -> bool:
+        """The other workers then have little left to win, even while they improve."""
+        best, bound = pool.outcome.best, pool.outcome.bound()
+        gap = relative_gap(best.objective, bound) if best and bound is not None else math.inf
+        return gap <= parameters.narrow_gap
+
+    def last_gain() -> float:
+        return best.time if (best := pool.outcome.best) and not is_narrow() else 0.0
+
+    while context.clock.elapsed() < last_gain() + parameters.stall:
         yield IDLE
     yield from context.claim(FOOTPRINT)
     known = math.inf
@@ -54,7 +67,8 @@ def run(context: Context, parameters: OutsideTreeParameters) -> Slices:
     program = space.program.for_highs(relaxed=False)
     call = highs.call("branch_and_cut", program, options, news(), parameters.report_seconds)
     while True:
-        context.account.promise = pool.stall() ** 2 * (context.account.effort < parameters.trial)
+        promise = 1.0 if is_narrow() else pool.stall() ** 2
+        context.account.promise = promise * (context.account.effort < parameters.trial)
         report = yield from call
         if report["x"] is not None:
             context.offer(report["x"])
