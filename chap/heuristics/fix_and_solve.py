@@ -52,7 +52,7 @@ class Polisher:
                 yield IDLE
                 continue
             gain, is_best = account.gain, point is self._new_best()
-            yield from self._solve(point)
+            yield from self._solve(point, is_lesser=not is_best)
             self._tried.add(point.pattern)
             if account.gain > gain:
                 self._promise = 1.0
@@ -70,9 +70,8 @@ class Polisher:
                 return point
         return None
 
-    def _solve(self, point: Point) -> Slices:
+    def _solve(self, point: Point, is_lesser: bool) -> Slices:
         parameters, relaxation = self._parameters, self._relaxation
-        is_lesser = point is not self._new_best()
         integers = point.x[: self._context.space.integers]
         fixed_activity = self._integer_part @ integers
         relaxation.row_lower = self._program.row_lower - fixed_activity

@@ -121,7 +121,9 @@ class LinearSearch:
                 self._add(task)
         presolving, share = None, self._parameters.share
         if PRESOLVE_FOOTPRINT.of(self.original.space) < self._crew.factory.memory.capacity / 2:
-            presolving = Task("presolve", self._presolve(), lambda: share * self._importance())
+            presolving = Task(
+                "presolve", self._presolve_and_release(), lambda: share * self._importance()
+            )
             options = self._crew.options
             if options.threads < self._parameters.ample_threads and not options.has_chosen_workers:
                 self._awaited = presolving.account
@@ -141,6 +143,13 @@ class LinearSearch:
             program, x = pool.space.program, pool.space.gather(self._outside_lp)
             pool.outside_lp = np.clip(x, program.lower, program.upper)
 
+    def _presolve_and_release(self) -> Slices:
+        """The workers that wait must start even if presolve fails."""
+        try:
+            yield from self._presolve()
+        finally:
+            self._awaited = None
+
     def _presolve(self) -> Slices:
         program, parameters = self.formulation.program, self._parameters
         options, clock = self._crew.options, self._crew.clock
@@ -155,14 +164,12 @@ class LinearSearch:
             )
         except InfeasibleError:
             self.original.prove_bound(math.inf)
-            self._awaited = None
             return
         if not len(presolved.origin):
             self._take_optimum(presolved.lift(np.zeros(0)), presolved.relaxation().offset)
         elif _is_worth_moving(program, presolved, parameters):
             space = SearchSpace(presolved, self.formulation)
             self._move_to(self._new_pool(space, self._turn_to_proof))
-        self._awaited = None
 
     def _take_optimum(self, x: Floats, bound: float) -> None:
         """Presolve has left no column."""

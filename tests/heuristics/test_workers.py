@@ -155,3 +155,13 @@ def test_polishing_the_best_point_is_urgent_while_it_pays(examples):
         pass
     assert context.account.promise == 0
     assert context.pool.incumbent_objective() < worst.objective
+
+
+def test_waiting_workers_start_if_presolve_fails(monkeypatch, caplog):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("chap.portfolio.linear_search.presolve", fail)
+    workers = solve(set_cover(30_000, np.random.default_rng(0)), None, 3e8).workers
+    assert "presolve failed" in caplog.text
+    assert min(workers[name].calls for name in ("lp", "lns", "anneal")) > 0

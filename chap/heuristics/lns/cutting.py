@@ -80,10 +80,8 @@ class CuttingSolver:
                 work += cuts[progress.block].next_round()
             left -= work
             if progress.solutions > offered and np.isfinite(blocks.value).all():
-                offered, left = (
-                    int(progress.solutions),
-                    max(left, parameters.extension * request.work),
-                )
+                offered = int(progress.solutions)
+                left = max(left, parameters.extension * request.work)
                 offer(components.best())
                 if request.wants_one:
                     return True
