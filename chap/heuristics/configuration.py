@@ -15,7 +15,10 @@ from chap.runtime.parameters import environment_overrides
 
 _PARAMETERS = SchedulerParameters()
 # The registry's names, without its imports. A test keeps them in step.
-_OWN = "tabu anneal route fpr pdhg lp polish lns glide dive pump tree qubo cdcl islands cut-lns"
+_OWN = (
+    "tabu anneal route fpr pdhg lp polish lns glide dive pump tree qubo cdcl islands cut-lns"
+    " elastic"
+)
 _OUTSIDE, _ON_GPU = "submip highs-tree", "gpu-anneal gpu-repair climbers gpu-dive"
 
 

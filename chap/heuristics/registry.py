@@ -20,7 +20,7 @@ from chap.heuristics.annealing import parallel, repair, sequential
 from chap.heuristics.conflict_search import worker as conflict_search
 from chap.heuristics.flow import worker as flow
 from chap.heuristics.fpr import worker as fpr
-from chap.heuristics.lns import completion, islands
+from chap.heuristics.lns import completion, elastic, islands
 from chap.heuristics.lns import worker as lns
 from chap.heuristics.quadratic import parameters as quadratic
 from chap.heuristics.qubo import worker as qubo
@@ -57,6 +57,7 @@ WORKERS = (
     batch_diving.WORKER,
     outside.WORKER,
     lns.CUTTING_WORKER,
+    elastic.WORKER,
 )
 _OTHER_SECTIONS = {
     "completion": completion.CompletionParameters(),

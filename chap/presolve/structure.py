@@ -185,11 +185,11 @@ class Structure:
             feeding=feeding,
             binding=binding,
             decisions=np.flatnonzero((rank < 0) | (len(in_order) == space.size)),
-            row_unit=self._row_unit,
+            row_unit=self.row_unit,
         )
 
     @cached_property
-    def _row_unit(self) -> Floats:
+    def row_unit(self) -> Floats:
         """The mean size of each row's coefficients."""
         matrix = self._space.matrix
         total = by_row(np.add, matrix, np.abs(matrix.data))

@@ -39,6 +39,7 @@ ALL_ROWS = 2**31
 
 @dataclass(frozen=True)
 class NeighbourhoodParameters(Parameters):
+    fewest_costly: PositiveCount = 2  # variables, for a search to start from one of those
     most_windows: PositiveCount = 3
     fewest_cliques: PositiveCount = 5  # or one-hot groups, for `ROWS` to keep to those
     consecutive_rows: Fraction = 0.5  # the chance of those, against random ones
@@ -104,8 +105,8 @@ def rank(
 
 
 @subroutine
-def _reach_seed(mip: MipArrays, growth: Growth, x: Floats) -> None:
-    """A random variable that is not at its cheapest bound; with a cost, if several have one."""
+def _reach_seed(mip: MipArrays, growth: Growth, x: Floats, fewest_costly: int) -> None:
+    """A random variable that is not at its cheapest bound; with a cost, if so many have one."""
     seed = costly_seed = random_below(growth.random, len(x))
     count = costly = 0
     for j in range(len(x)):
@@ -115,7 +116,7 @@ def _reach_seed(mip: MipArrays, growth: Growth, x: Floats) -> None:
             if mip.cost[j] != 0:
                 costly += 1
                 costly_seed = costly_seed if random_below(growth.random, costly) else j
-    reach(growth, costly_seed if costly > 1 else seed, 0)
+    reach(growth, costly_seed if costly >= fewest_costly else seed, 0)
 
 
 @subroutine
@@ -194,7 +195,7 @@ def free_variables(
         if random_unit(random) >= parameters.wide_repair:
             breadth = parameters.repair_breadth
     elif not is_ranked:
-        _reach_seed(mip, growth, x)
+        _reach_seed(mip, growth, x, parameters.fewest_costly)
 
     if is_ranked:
         known = 0 if kind == MUTATION else len(x)
