@@ -1,10 +1,13 @@
 """The names of a model's rows or columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from chap.model.numbers import as_indices
 from chap.runtime.arrays import Ints
 from chap.runtime.errors import InputError
+
+_CHARACTERS_AT_ONCE = 200_000  # splitting holds the GIL, which a running search needs to stop
 
 
 class PackedNames(str):
@@ -26,7 +29,7 @@ class Names:
     def unpack(self) -> tuple[str, ...]:
         if not self._packed:
             return tuple(f"{self._prefix}{index}" for index in range(self.count))
-        return tuple(self._packed.split("\n"))
+        return tuple(chain.from_iterable(_split_in_stretches(self._packed)))
 
     def find(self, label: str, keys: Collection[str | int]) -> Ints:
         """The index of each key, which is a name, or an index already."""
@@ -36,6 +39,14 @@ class Names:
             raise InputError(f"{label}: the model has no {unknown[0]!r}")
         places = [index[key] if isinstance(key, str) else key for key in keys]
         return as_indices(label, places, self.count)
+
+
+def _split_in_stretches(packed: str) -> Iterator[list[str]]:
+    start = 0
+    while (end := packed.find("\n", start + _CHARACTERS_AT_ONCE)) >= 0:
+        yield packed[start:end].split("\n")
+        start = end + 1
+    yield packed[start:].split("\n")
 
 
 def _pack(label: str, names: Sequence[str], count: int) -> str:

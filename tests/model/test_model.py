@@ -62,3 +62,8 @@ def test_refusals(arguments, words):
 def test_bounds_that_cross_by_rounding_are_equal(lower, upper, value):
     model = chap.Model([1], [[1]], lower=lower, upper=upper, row_lower=lower, row_upper=upper)
     assert [*model.lower, *model.upper, *model.row_lower, *model.row_upper] == [value] * 4
+
+
+def test_many_names_come_back_as_they_were_given():
+    names = tuple(f"größe {'x' * (index % 7)}{index}" for index in range(60_000))
+    assert chap.Model(np.zeros(len(names)), names=names).names == names
