@@ -5,9 +5,9 @@ other workers, and uses a core only while a thread is waiting for it.
 """
 
 import contextlib
+import ctypes
 import math
 import multiprocessing
-import os
 import signal
 import socket
 import threading
@@ -18,6 +18,8 @@ from typing import Any
 from chap.runtime.child import GRACE_SECONDS, Child
 
 SLICE_SECONDS = 0.02
+# The process that wakes often takes the sender's core, and `os.kill` would hold the GIL meanwhile.
+_kill = ctypes.CDLL(None).kill
 
 
 class HighsError(RuntimeError):
@@ -122,8 +124,7 @@ class HighsProcess:
 
     def _signal(self, number: int) -> None:
         if self.pid is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, number)
+            _kill(self.pid, number)  # if it has died, the connection will tell
 
     def _wait(self, patience: float) -> Generator[int, None, Any]:
         while not self._connection.poll(self._launcher.slice):
