@@ -1,9 +1,11 @@
 import os
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from chap.lp.highs.process import HighsLauncher
 from chap.runtime.device import find_gpu
 
 ROOT = Path(__file__).parent.parent
@@ -27,6 +29,12 @@ def shared():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "miplib_instances" / "examples"
+
+
+@pytest.fixture(scope="module")
+def launcher():
+    with closing(HighsLauncher(repeatable=False)) as launcher:
+        yield launcher
 
 
 @pytest.fixture

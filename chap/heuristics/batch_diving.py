@@ -198,7 +198,7 @@ def run(context: Context, parameters: BatchDivingParameters) -> Slices:
         context.bandit(parameters.rules),
         context.bandit(parameters.epochs),
     )
-    while root := pool.lp_point:
+    while root := pool.draw_root_point(context.random, parameters.least_root_iterations):
         gain, effort = context.account.gain, context.account.effort
         diver.begin(root, part.draw(), rule.draw())
         yield TO_GPU

@@ -142,7 +142,9 @@ def run(context: Context, parameters: PdhgDivingParameters) -> Slices:
     diver = PdhgDiver(context, parameters)
     pace, iterations = context.bandit(parameters.pace), context.bandit(parameters.iterations)
     is_tiny = context.space.sweep <= parameters.tiny
-    while (root := pool.lp_point) and not (is_tiny and root.is_optimal_vertex):
+    while root := pool.draw_root_point(context.random, parameters.least_root_iterations):
+        if is_tiny and root.is_optimal_vertex:
+            return
         if context.gpu_is_ready() and not diver.solver.is_on_gpu:
             diver.solver.move_to_gpu()
         gain = context.account.gain

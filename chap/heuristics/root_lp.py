@@ -54,15 +54,14 @@ class RootLpParameters(WorkerParameters):
 
 
 class Race:
-    """A pool entry: the methods that are running, and the one that has the optimum."""
+    """A pool entry: the methods that are running."""
 
     def __init__(self) -> None:
         self.running: dict[Method, Account] = {}
-        self.winner: Method | None = None
 
     def must_wait(self, method: Method, parameters: RootLpParameters) -> bool:
         simplex, interior = self.running.get("dual"), self.running.get("interior")
-        if self.winner or simplex is None:
+        if simplex is None:
             return False
         overtime = simplex.effort - parameters.interior_after
         if method == "interior":
@@ -71,14 +70,14 @@ class Race:
 
 
 def run(context: Context, parameters: RootLpParameters) -> Slices:
-    race, method = context.pool.entry(Race()), METHODS[context.copy > 0]
-    takes_turns = context.pool.rewards.threads < parameters.racing_threads
+    pool, method = context.pool, METHODS[context.copy > 0]
+    race, takes_turns = pool.entry(Race()), pool.rewards.threads < parameters.racing_threads
 
     def wait() -> Generator[int, None, bool]:
-        """False once the other method has won."""
-        while takes_turns and race.must_wait(method, parameters):
+        """False once another method has won."""
+        while takes_turns and not pool.lp_optimum() and race.must_wait(method, parameters):
             yield IDLE
-        return race.winner in (None, method)
+        return not pool.lp_optimum() or pool.lp_method == method
 
     if (yield from wait()):
         yield from context.claim(FOOTPRINTS[method])
@@ -115,7 +114,7 @@ def _solve(context: Context, parameters: RootLpParameters, method: Method) -> Sl
                 guide = rough.x, rough.duals
                 relaxation.basis = yield from sift(program, *guide, context.relaxation, sifting)
     if point.is_optimal_vertex and point.x is not None:
-        pool.lp_method = pool.entry(Race()).winner = method
+        pool.lp_method = method
         pool.publish(point)
         context.offer(point.x, is_vertex=True)
         if is_weak(bound, space.objective(point.x)):  # a stricter solve can take far longer

@@ -46,6 +46,8 @@ class PoolParameters(Parameters):
     with_cuts: Fraction = 0.7  # the chance that the LP with cuts is the guide, once there is one
     node_points: PositiveCount = 4
     from_node: Fraction = 0.25  # the chance that one of those is the guide
+    rough_points: PositiveCount = 8
+    from_rough: Fraction = 0.5  # the chance that one of those is the root, before any solution
     relative_gain: Fraction = 1e-5  # the least worth searching for, if the objective has no step
 
 
@@ -66,7 +68,7 @@ class Pool:
         self.structure = Structure(space, parameters.structure)
         self.lp_point: LpPoint | None = None  # the most accurate so far
         self.lp_with_cuts: LpWithCuts | None = None
-        self.lp_method: Method | None = None  # that has found the optimum first
+        self.lp_method: Method | None = None  # that has found the optimum, unless PDHG has
         self.lp_has_failed = False  # so no optimum will come
         self.outside_lp: Floats | None = None  # the last that a host solver handed in
         self.is_near_proof = False  # the gap is closing fast, so the search may soon end
@@ -80,6 +82,7 @@ class Pool:
         self._elite_size = min(parameters.elite_size, room)
         self._partials: deque[Point] = deque(maxlen=min(parameters.partial_size, room))
         self._node_points: deque[Floats] = deque(maxlen=min(parameters.node_points, room))
+        self._rough_points: deque[LpPoint] = deque(maxlen=min(parameters.rough_points, room))
         self._ranking: list[Point] = []  # of the partial points
         self._ranked_for: float | None = None  # the incumbent's objective; None if that is outdated
         self._fewest_violated = space.matrix.shape[0] + 1
@@ -167,13 +170,28 @@ class Pool:
         """The LP's optimum after some fixings. Unlike the root's, each leads somewhere new."""
         self._node_points.append(x)
 
+    def add_rough_point(self, point: LpPoint) -> None:
+        """Of the root. Where rounding its optimum always fails, an early iterate may succeed."""
+        if point.x is not None and not self.has_solution:
+            self._rough_points.append(point)
+
+    def draw_root_point(
+        self, random: np.random.Generator, least_iterations: int = 0
+    ) -> LpPoint | None:
+        """The most accurate or, until there is a solution, any."""
+        kept = [] if self.has_solution else list(self._rough_points)
+        rough = [point for point in kept if point.is_guide(least_iterations)]
+        if rough and random.random() < self._parameters.from_rough:
+            return rough[random.integers(len(rough))]
+        return self.lp_point
+
     def draw_lp_point(self, random: np.random.Generator) -> LpPoint | None:
         nodes = self._node_points
         if nodes and self.lp_point and random.random() < self._parameters.from_node:
             return replace(self.lp_point, x=nodes[random.integers(len(nodes))], basis=None)
         if (stronger := self.lp_with_cuts) and random.random() < self._parameters.with_cuts:
             return stronger.vertex
-        return self.lp_point
+        return self.draw_root_point(random)
 
     def elite(self) -> list[Point]:
         """The best feasible points, best first."""

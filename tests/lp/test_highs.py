@@ -21,12 +21,6 @@ from tests import reference
 BY_HIGHS = RelaxationParameters(largest_cold=0, largest_warm=0)
 
 
-@pytest.fixture(scope="module")
-def launcher():
-    with closing(HighsLauncher(repeatable=False)) as launcher:
-        yield launcher
-
-
 @pytest.fixture
 def highs(launcher):
     with closing(launcher.launch()) as process:

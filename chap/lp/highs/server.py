@@ -167,10 +167,22 @@ class Session:
             answer["ray"] = np.array(ray) if has_ray else None
         if "basis" in extras and (basis := highs.getBasis()).valid:
             answer["reduced_costs"] = np.array(solution.col_dual) if solution.dual_valid else None
-            answer["basis"] = tuple(
-                np.array(part, dtype=np.int8) for part in (basis.col_status, basis.row_status)
-            )
+            answer["basis"] = _as_arrays(basis)
         return answer
+
+    def cross_over(self, program: dict[str, Any], point: dict[str, Any]) -> Any:
+        """A basis near a primal and dual point, or None. It is as optimal as that is accurate."""
+        self.load(program)
+        solution = highspy.HighsSolution()
+        solution.col_value, solution.row_value = point["x"], point["activity"]
+        solution.col_dual, solution.row_dual = point["reduced_costs"], point["duals"]
+        solution.value_valid = solution.dual_valid = True
+        self._highs.crossover(solution)
+        return _as_arrays(basis) if (basis := self._highs.getBasis()).valid else None
+
+
+def _as_arrays(basis: Any) -> tuple[Any, ...]:
+    return tuple(np.array(part, dtype=np.int8) for part in (basis.col_status, basis.row_status))
 
 
 def serve(connection: Connection) -> None:

@@ -1,5 +1,4 @@
 import types
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -18,14 +17,7 @@ from chap.heuristics.lns.subsolvers import ROOT_WORK, HighsSolver, Request, prog
 from chap.kernels.cpu.lns.neighbourhoods import BFS, PROXIMITY
 from chap.kernels.cpu.lns.search import BRANCH, BUILD, LEARN, OFFER, START, search
 from chap.kernels.cpu.lns.subproblem import arrays_of, lift
-from chap.lp.highs.process import HighsLauncher
 from tests import reference
-
-
-@pytest.fixture(scope="module")
-def launcher():
-    with closing(HighsLauncher(repeatable=False)) as launcher:
-        yield launcher
 
 
 def lns_for(space, seed=0, **options):
