@@ -198,9 +198,10 @@ def run(context: Context, parameters: BatchDivingParameters) -> Slices:
         context.bandit(parameters.rules),
         context.bandit(parameters.epochs),
     )
-    while root := pool.draw_root_point(context.random, parameters.least_root_iterations):
+    while root := pool.lp_point:
         gain, effort = context.account.gain, context.account.effort
-        diver.begin(root, part.draw(), rule.draw())
+        rough = pool.draw_rough_point(context.random, parameters.least_root_iterations)
+        diver.begin(rough or root, part.draw(), rule.draw())
         yield TO_GPU
         yield from diver.dive(epochs.draw())
         yield TO_CORES

@@ -33,7 +33,7 @@ class PdhgDivingParameters(WorkerParameters):
     # The arms of two bandits:
     pace: tuple[Fraction, ...] = (0.06, 0.02, 0.2)  # of the fractionality, removed in one step
     iterations: tuple[PositiveCount, ...] = (100, 50, 300)  # of PDHG after each step
-    gpu_factor: PositiveCount = 5  # on those iterations
+    gpu_factor: PositiveCount = 5  # on those iterations, unless they would undo a rough start
     steps_before_hurry: Positive = 40  # step s goes faster by 1 + (s / this) ** `hurry_power`
     hurry_power: NonNegative = 4
     integral: Fraction = 0.02  # so near to an integer, a value counts as one
@@ -142,14 +142,13 @@ def run(context: Context, parameters: PdhgDivingParameters) -> Slices:
     diver = PdhgDiver(context, parameters)
     pace, iterations = context.bandit(parameters.pace), context.bandit(parameters.iterations)
     is_tiny = context.space.sweep <= parameters.tiny
-    while root := pool.draw_root_point(context.random, parameters.least_root_iterations):
-        if is_tiny and root.is_optimal_vertex:
-            return
+    while (root := pool.lp_point) and not (is_tiny and root.is_optimal_vertex):
         if context.gpu_is_ready() and not diver.solver.is_on_gpu:
             diver.solver.move_to_gpu()
         gain = context.account.gain
-        factor = parameters.gpu_factor if diver.solver.is_on_gpu else 1
-        yield from diver.dive(root, pace.draw(), factor * iterations.draw())
+        rough = pool.draw_rough_point(context.random, parameters.least_root_iterations)
+        factor = parameters.gpu_factor if diver.solver.is_on_gpu and not rough else 1
+        yield from diver.dive(rough or root, pace.draw(), factor * iterations.draw())
         for bandit in (pace, iterations):
             bandit.reward(context.account.gain > gain)
 

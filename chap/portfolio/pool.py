@@ -47,7 +47,7 @@ class PoolParameters(Parameters):
     node_points: PositiveCount = 4
     from_node: Fraction = 0.25  # the chance that one of those is the guide
     rough_points: PositiveCount = 8
-    from_rough: Fraction = 0.5  # the chance that one of those is the root, before any solution
+    from_rough: Fraction = 0.5  # the chance that one of those is the guide, before any solution
     relative_gain: Fraction = 1e-5  # the least worth searching for, if the objective has no step
 
 
@@ -175,23 +175,24 @@ class Pool:
         if point.x is not None and not self.has_solution:
             self._rough_points.append(point)
 
-    def draw_root_point(
+    def draw_rough_point(
         self, random: np.random.Generator, least_iterations: int = 0
     ) -> LpPoint | None:
-        """The most accurate or, until there is a solution, any."""
+        """None at times, and always once there is a solution: then an accurate one is due."""
         kept = [] if self.has_solution else list(self._rough_points)
         rough = [point for point in kept if point.is_guide(least_iterations)]
-        if rough and random.random() < self._parameters.from_rough:
-            return rough[random.integers(len(rough))]
-        return self.lp_point
+        is_due = rough and random.random() < self._parameters.from_rough
+        return rough[random.integers(len(rough))] if is_due else None
 
     def draw_lp_point(self, random: np.random.Generator) -> LpPoint | None:
+        if rough := self.draw_rough_point(random):
+            return rough
         nodes = self._node_points
         if nodes and self.lp_point and random.random() < self._parameters.from_node:
             return replace(self.lp_point, x=nodes[random.integers(len(nodes))], basis=None)
         if (stronger := self.lp_with_cuts) and random.random() < self._parameters.with_cuts:
             return stronger.vertex
-        return self.draw_root_point(random)
+        return self.lp_point
 
     def elite(self) -> list[Point]:
         """The best feasible points, best first."""

@@ -6,6 +6,7 @@ import pytest
 
 import chap
 from chap.heuristics import root_pdhg
+from chap.portfolio.pool import LpWithCuts
 from chap.portfolio.worker import Context
 from tests import reference
 
@@ -45,11 +46,13 @@ def test_early_points_are_drawn_only_until_there_is_a_solution(launcher):
     pool = pool_after_pdhg(model, launcher, may_use_gpu=True)
 
     def drawn(least_iterations=0):
-        points = {pool.draw_root_point(random, least_iterations) for _ in range(200)}
-        return {point.iterations for point in points - {pool.lp_point}}
+        points = {pool.draw_rough_point(random, least_iterations) for _ in range(200)}
+        return {point.iterations for point in points - {None}}
 
     assert {100, 200} <= drawn()
     assert min(drawn(200)) == 200
+    pool.lp_with_cuts = LpWithCuts(pool.space.program, pool.lp_point)
+    assert 80 < sum(pool.draw_lp_point(random) is not pool.lp_point for _ in range(200)) < 120
     pool.outcome.best = object()
     assert not drawn()
 
