@@ -144,7 +144,7 @@ def _least(model, system):
     )
     box = Bounds(model.lower.clip(min=-1e4), model.upper.clip(max=1e4))
     rows = LinearConstraint(np.array(terms), low, high)
-    options = {"mip_rel_gap": 0}
+    options = {"mip_rel_gap": 0, "presolve": False}  # that of SciPy 1.13 gives wrong optima
     result = milp(
         sign * model.cost, constraints=rows, bounds=box, integrality=model.integer, options=options
     )

@@ -156,11 +156,12 @@ def all_energies(q):
 
 def highs_optimum(program, relaxed=False):
     """Of a `LinearProgram`, without its offset; None if it is infeasible."""
+    matrix = sp.csr_matrix(program.matrix.tocoo())  # SciPy 1.13 takes only 32-bit indices
     return milp(
         program.cost,
         integrality=program.integer & (not relaxed),
         bounds=Bounds(program.lower, program.upper),
-        constraints=LinearConstraint(program.matrix, program.row_lower, program.row_upper),
+        constraints=LinearConstraint(matrix, program.row_lower, program.row_upper),
         options={"mip_rel_gap": 0},
     ).fun
 

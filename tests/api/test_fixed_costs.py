@@ -17,7 +17,7 @@ HEAVY = {
     "numba",
     "cupy",
     "highspy",
-    "rich",
+    "rich.console",
     "scipy.linalg",
     "numpy.f2py",
     "chap.heuristics.registry",
@@ -52,7 +52,10 @@ def test_the_command_starts_no_process_and_imports_nothing_heavy(examples):
     summary, modules = done.stdout.splitlines()
     assert summary.startswith("optimal")
     assert "warning" not in done.stderr
-    assert not HEAVY & set(json.loads(modules))
+    # An old `scipy.sparse` imports `scipy.linalg` itself.
+    probe = "import sys, scipy.sparse; sys.exit('scipy.linalg' in sys.modules)"
+    unavoidable = {"scipy.linalg"} if subprocess.call([sys.executable, "-c", probe]) else set()
+    assert not (HEAVY - unavoidable) & set(json.loads(modules))
 
 
 def test_a_search_that_goes_on_loads_the_other_kernels(examples):

@@ -166,6 +166,7 @@ def test_both_halves_of_a_split_row_keep_its_indicator_and_products(suffix, tmp_
 def by_gurobi(path):
     gurobipy = pytest.importorskip("gurobipy", reason="needs the extra [gurobi]")
     host = gurobipy.read(str(path), gurobipy.Env(params={"OutputFlag": 0, "Threads": 1}))
+    host.Params.Presolve = 0  # that of version 13.0 loses an optimum of a model with a minimum
     host.optimize()
     return host.ObjVal if host.SolCount else None
 
