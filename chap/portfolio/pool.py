@@ -179,8 +179,9 @@ class Pool:
         self, random: np.random.Generator, least_iterations: int = 0
     ) -> LpPoint | None:
         """None at times, and always once there is a solution: then an accurate one is due."""
-        kept = [] if self.has_solution else list(self._rough_points)
-        rough = [point for point in kept if point.is_guide(least_iterations)]
+        if self.has_solution:
+            self._rough_points.clear()
+        rough = [point for point in list(self._rough_points) if point.is_guide(least_iterations)]
         is_due = rough and random.random() < self._parameters.from_rough
         return rough[random.integers(len(rough))] if is_due else None
 
