@@ -23,7 +23,7 @@ def assert_one_line(done):
     assert "not enough memory" in done.stderr
 
 
-@pytest.mark.parametrize("megabytes", [50, 100, 150, 250, 400])
+@pytest.mark.parametrize("megabytes", [50, 100, 150, 250, 320])
 def test_too_little_for_the_libraries(megabytes, examples):
     assert_one_line(run("solve", examples / "knapsack.lp", "--quiet", preexec_fn=cap(megabytes)))
 
