@@ -12,6 +12,7 @@ from chap.kernels.cpu.cuts.covers import new_knapsack
 from chap.kernels.cpu.cuts.implications import Conflicts
 from chap.kernels.cpu.cuts.mir import Cuts, Lp
 from chap.kernels.cpu.cuts.paths import new_flows
+from chap.kernels.cpu.cuts.selection import choose_cuts
 from chap.kernels.cpu.cuts.separation import Effort, Separators, separate
 from chap.kernels.cpu.idiom import record
 from chap.kernels.cpu.lp.simplex import BASIC
@@ -247,18 +248,11 @@ def select(
     efficacy = (matrix @ x - sides) / norms
     unit = with_values(matrix, matrix.data / for_each_entry(matrix.indptr, norms))
     longest = parameters.longest_cut[0] + parameters.longest_cut[1] * len(x)
-    is_open = (efficacy > parameters.least_efficacy) & (lengths <= longest)
-    chosen: list[int] = []
-    dense = np.zeros(len(x))
-    for cut in np.argsort(-efficacy, kind="stable").tolist():
-        if is_open[cut] and lengths[cut] <= most_nonzeros and len(chosen) < parameters.most_cuts:
-            chosen.append(cut)
-            most_nonzeros -= lengths[cut]
-            entries = slice(*unit.indptr[cut : cut + 2])
-            dense[unit.indices[entries]] = unit.data[entries]
-            is_open &= unit @ dense <= parameters.most_parallelism
-            dense[unit.indices[entries]] = 0.0
-    best = matrix[np.array(chosen, np.int64)]
+    ranked = np.flatnonzero((efficacy > parameters.least_efficacy) & (lengths <= longest))
+    ranked = ranked[np.argsort(-efficacy[ranked], kind="stable")]
+    limits = parameters.most_cuts, int(most_nonzeros), float(parameters.most_parallelism)
+    chosen = ranked[: choose_cuts(compress(unit), ranked, np.zeros(len(x)), *limits)]
+    best = matrix[chosen]
     factor = 2 ** -np.round(np.log2(norms[chosen]))  # a power of two keeps every digit
     best.data *= for_each_entry(best.indptr, factor)
     return best, factor * sides[chosen]
