@@ -64,6 +64,8 @@ class MemoryBudget:
         return claimant in self._held
 
     def is_in_the_way(self, claimant: object) -> bool:
+        if not self._waiting:  # as on most models, after every slice
+            return False
         with self._lock:
             free, own = self._free(), self._held.get(claimant, 0.0)
             return any(free < size <= free + own for size in self._waiting.values())

@@ -107,10 +107,9 @@ def _mean_parent(points: list[Point], random: np.random.Generator) -> Floats:
     """Crossover frees where the mean differs from the best point, so where any parent does."""
     if not points:
         return _MISSING
-    first, *others = (
-        points[at].x for at in random.permutation(len(points))[: random.choice(PARENTS)]
-    )
-    mean: Floats = np.mean([first, *others], axis=0) if others else first
+    count = PARENTS[random.integers(len(PARENTS))]
+    first, *others = (points[at].x for at in random.permutation(len(points))[:count])
+    mean: Floats = sum(others, first) / (1 + len(others)) if others else first
     return mean
 
 

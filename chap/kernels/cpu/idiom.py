@@ -6,6 +6,7 @@ inlined by force. Indices are stored unsigned, which spares the check for negati
 
 import functools
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import numpy as np
@@ -37,13 +38,20 @@ def subroutine(function: Function) -> Function:
     return function
 
 
+def _attribute(name: str) -> property:
+    return property(itemgetter(name), lambda scalars, value: scalars.__setitem__(name, value))
+
+
 @functools.cache
 def _layout(fields: Any) -> np.dtype[Any]:
     kinds = [
         (name, (items[0], len(items)) if (items := get_args(kind)) else kind)
         for name, kind in get_type_hints(fields).items()
     ]
-    return np.dtype((np.record, np.dtype(kinds, align=True)))
+    # Like `np.record`, whose attributes take five times as long, and hold the GIL meanwhile.
+    attributes = {name: _attribute(name) for name, _ in kinds}
+    scalar = type(fields.__name__, (np.void,), {"__slots__": (), **attributes})
+    return np.dtype((scalar, np.dtype(kinds, align=True)))
 
 
 def record(fields: type[Fields], **values: object) -> Fields:
