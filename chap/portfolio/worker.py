@@ -58,14 +58,17 @@ class Context:
         return self.pool.space
 
     @property
-    def slice_work(self) -> int:
-        """For a search that offers a point after each slice, which itself takes some sweeps.
+    def stretch(self) -> float:
+        """Each slice needs the GIL for a moment, so many threads need slices so many times as long.
 
-        Each slice needs the GIL for a moment, so many threads need longer ones. The first are short
-        all the same, since points then improve fastest.
+        The first are short all the same, since points then improve fastest.
         """
-        stretch = max(min(self.clock.elapsed() / STRETCH_SECONDS, self.most_stretch), 1)
-        return max(int(stretch * SLICE_WORK), 2 * self.space.sweep)
+        return max(min(self.clock.elapsed() / STRETCH_SECONDS, self.most_stretch), 1)
+
+    @property
+    def slice_work(self) -> int:
+        """For a search that offers a point after each slice, which itself takes some sweeps."""
+        return max(int(self.stretch * SLICE_WORK), 2 * self.space.sweep)
 
     @property
     def is_large(self) -> bool:

@@ -4,6 +4,8 @@ It takes binaries that are in no row. A subproblem grows along the strongest cou
 the clusters that only pay when they flip together.
 """
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -55,7 +57,8 @@ def run(context: Context, parameters: EnumerationParameters) -> Slices:
             yield IDLE
             continue
         x = elite[int(len(elite) * random.random() ** parameters.elite_bias)].x
-        free = loose[grow(among_loose, parameters.size, random)]
+        size = parameters.size + math.ceil(math.log2(context.stretch))
+        free = loose[grow(among_loose, size, random)]
         better = x.copy()
         better[free] = best_values(arrays.cost, couplings, x, free)
         if not np.array_equal(better, x):
