@@ -33,9 +33,9 @@ class TaskParameters(Parameters):
     threads_per_stretch: Positive = 4  # with more, slices grow in proportion
     restarts: Count = 2  # of a worker that fails
     lead_sweeps: NonNegative = 250  # for which a worker that builds goes first on a large model
-    # Of all workers' effort without its gain, after which a worker gives up memory that others need
-    trial_sweeps: Positive = 300
-    opening_trial_sweeps: Positive = 1500  # the same before there is a solution
+    # Of each thread's effort without its gain, after which a worker gives up memory to others
+    trial_sweeps: Positive = 150
+    opening_trial_sweeps: Positive = 750  # the same before there is a solution
 
 
 class TaskFactory:
@@ -119,10 +119,10 @@ class TaskFactory:
         account, memory, pool = context.account, context.memory, context.pool
         launch, gain, since = context.start_highs, account.gain, pool.rewards.effort()
         trials = self._parameters.opening_trial_sweeps, self._parameters.trial_sweeps
-        sweep_seconds = context.space.sweep / WORK_PER_SECOND
+        sweep_seconds = max(self._options.threads, 2) * context.space.sweep / WORK_PER_SECOND
         with ExitStack() as ending:
             ending.callback(memory.release, account)
-            if context.must_economise:
+            if context.must_economise or context.is_large:
                 ending.callback(release_free_memory)
             if context.may_use_gpu:
                 ending.callback(release_gpu_memory)

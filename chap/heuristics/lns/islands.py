@@ -19,7 +19,7 @@ import numpy as np
 from chap.heuristics.box import boxed
 from chap.heuristics.lns.driver import Driver
 from chap.heuristics.lns.state import LnsStatistics, SearchParameters, new_lns, view_of
-from chap.heuristics.lns.worker import FOOTPRINT
+from chap.heuristics.lns.worker import FOOTPRINT, LP_FOOTPRINT
 from chap.heuristics.recombination import Recombiner
 from chap.kernels.cpu.lns.adaptation import AdaptationParameters
 from chap.kernels.cpu.lns.search import DRAW
@@ -122,7 +122,7 @@ def run(context: Context, parameters: IslandParameters) -> Slices:
         return
     while not (pool.has_solution and pool.stall() >= parameters.least_stall and pool.elite()):
         yield IDLE
-    yield from context.claim(FOOTPRINT + Recombiner.FOOTPRINT)
+    yield from context.claim(FOOTPRINT + LP_FOOTPRINT + Recombiner.FOOTPRINT)
     island, recombiner = Island(context, parameters), Recombiner(context)
     starts = context.bandit(parameters.starts)
     for number in itertools.count(1):

@@ -13,6 +13,7 @@ from chap.presolve.footprint import Footprint
 from chap.runtime.parameters import NonNegative, Positive
 
 FOOTPRINT = Footprint(nonzero=8, row=65, column=130)
+LP_FOOTPRINT = Footprint(nonzero=30, row=120, column=100)  # more, unless its subproblems are lean
 HIGHS_FOOTPRINT = Footprint(nonzero=40)
 
 
@@ -40,7 +41,7 @@ class CutLnsParameters(WorkerParameters):
 
 def run(context: Context, parameters: LnsParameters) -> Slices:
     if context.space.integers:
-        yield from context.claim(FOOTPRINT)
+        yield from context.claim(FOOTPRINT if context.must_economise else FOOTPRINT + LP_FOOTPRINT)
         yield from _driver(context, parameters.search).run()
 
 
