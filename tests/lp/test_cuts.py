@@ -189,3 +189,22 @@ def test_selection_drops_parallel_and_satisfied_cuts():
     matrix = sp.csr_array([[1.0, 1, 0], [40, 41, 0], [0, 0, 1], [1, 0, -1]])
     chosen, sides = select(matrix, np.array([1.5, 41, 0.5, 5]), np.ones(3), 99, CutParameters())
     assert (chosen.toarray() / sides[:, None]).tolist() == [[40 / 41, 1, 0], [0, 0, 2]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_chosen_cuts_are_those_of_a_plain_greedy_choice(seed):
+    random, room, expected = np.random.default_rng(seed), 25, []
+    rows = random.random((40, 6)) * (random.random((40, 6)) < 0.6)
+    rows = rows[rows.any(axis=1)]
+    unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    parameters = CutParameters(most_cuts=6 + seed)
+    chosen, _ = select(sp.csr_array(rows), np.zeros(len(rows)), np.arange(1.0, 7), room, parameters)
+    for cut in sorted(unit, key=lambda cut: -cut @ np.arange(1, 7)):
+        is_new = all(cut @ other <= parameters.most_parallelism for other in expected)
+        if is_new and np.count_nonzero(cut) <= room and len(expected) < parameters.most_cuts:
+            expected.append(cut)
+            room -= np.count_nonzero(cut)
+    chosen = chosen.toarray()
+    assert chosen / np.linalg.norm(chosen, axis=1, keepdims=True) == pytest.approx(
+        np.array(expected)
+    )

@@ -1,4 +1,4 @@
-"""Greedy choice of cuts that are not nearly parallel (Achterberg's thesis, algorithm 3.2)."""
+"""Greedy choice of cuts that are not nearly parallel, as in SCIP's default cut selector."""
 
 from chap.kernels.cpu.containers import Sparse, entries
 from chap.kernels.cpu.idiom import inline, kernel
