@@ -114,4 +114,4 @@ def _print_totals(solver: str, totals: dict[str, dict[str, float]]) -> None:
 
 
 def _print_row(label: str, cells: list[str]) -> None:
-    print(f"{label:{COLUMN}}" + "".join(f"{cell:>{COLUMN}}" for cell in cells))
+    print(f"{label:{COLUMN}}" + "".join(f" {cell:>{COLUMN - 1}}" for cell in cells))
